@@ -1,0 +1,11 @@
+"""Sizes past which input is refused before anything large is allocated."""
+
+MAX_KNOTS = 100
+MAX_DEGREE = 10
+MAX_LEVELS = 1_000
+MAX_COLUMNS = 2_000
+MAX_CELLS = 10**9  # Rows times columns of a design: 8 GB.
+MAX_RESAMPLES = 10**6
+MAX_VISITS = 50  # Distinct times of an unstructured working correlation.
+MAX_RANDOM_EFFECTS = 10
+MAX_LEAVE_ONE_OUT = 50_000

@@ -1,0 +1,1 @@
+"""Spline and polynomial terms: their knots, bases and patsy transforms."""
