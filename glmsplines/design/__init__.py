@@ -1,0 +1,1 @@
+"""From a formula and data to the rows used, the design matrix and its meaning."""

@@ -1,0 +1,72 @@
+"""Read an outcome: a number, a yes or no, or successes and failures."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glmsplines.arrays import Array
+from glmsplines.design.columns import Columns, as_labels, interpret_text
+from glmsplines.design.factors import finite_numbers
+from glmsplines.design.formula import FactorCode
+from glmsplines.errors import DataError, FormulaError, listing
+
+
+def outcome_values(code: FactorCode, columns: Columns) -> Any:
+    """Evaluate one factor of a formula's left-hand side."""
+    if hasattr(code.function, "learn_basis"):
+        raise FormulaError(f"The outcome {code.name} is a spline; splines go after the ~.")
+    code.argument.learn(columns)
+    return code.argument(columns)
+
+
+def numeric_outcome(code: FactorCode, columns: Columns) -> Array:
+    """Evaluate an outcome that must be numbers."""
+    value = outcome_values(code, columns)
+    if isinstance(value, pd.Categorical) and len(value.categories) == 2:
+        try:
+            value = value.astype(float)
+        except ValueError:
+            raise DataError(
+                f"The outcome {code.name} holds the labels {listing(value.categories)}, where "
+                "numbers are needed. For a yes-or-no outcome use the binomial family."
+            ) from None
+    return finite_numbers(code.argument, value, columns)
+
+
+def binary(name: str, values: Any, event: Any, *, both: bool = True) -> tuple[Array, Any]:
+    """Code a two-valued column as 0 and 1; return it and the value that counts as the event.
+
+    With ``both=False`` every row may be an event.
+    """
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fi" and event is None:
+        coded = values.astype(float, copy=False)
+        if ((coded == 0) | (coded == 1)).all() and 0 < coded.sum() < len(coded):
+            return coded, 1
+    labels = as_labels(values)
+    levels = labels.categories.tolist()
+    if len(levels) > 2:
+        if isinstance(levels[0], str):
+            interpret_text(name, labels)
+        raise DataError(
+            f"{name} must have two values, but has {len(levels)}: {listing(levels)}. Recode it, "
+            f"for instance as ({name} == {levels[-1]!r}). Proportions need their numbers of trials, "
+            "as successes + failures."
+        )
+    if event is None:
+        numeric = not any(isinstance(level, str) for level in levels)
+        if numeric and not set(levels) <= {0, 1} and not _declared(values):
+            raise DataError(
+                f"{name} is coded {listing(levels)}, so which is the event? Code it 0 and 1, or "
+                f"pass event={levels[-1]!r}."
+            )
+        event = levels[-1] if len(levels) == 2 else 1
+    elif event not in levels:
+        raise DataError(f"event={event!r} is not among the values of {name}: {listing(levels)}.")
+    if len(levels) < 2 and (both or event not in levels):
+        raise DataError(f"{name} is {listing(levels)} in every row used, so nothing can be fitted.")
+    return (labels.codes == levels.index(event)).astype(float), event
+
+
+def _declared(values: Any) -> bool:
+    return isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)

@@ -1,0 +1,173 @@
+"""Everything that a formula and its data settle before any fitting."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy.builtins
+
+from glmsplines.arrays import Array
+from glmsplines.design.columns import Column, as_frame
+from glmsplines.design.design import Design
+from glmsplines.design.expression import Scope
+from glmsplines.design.factors import Factor, train
+from glmsplines.design.formula import Formula, Term
+from glmsplines.design.predictors import Predictor, summarise
+from glmsplines.design.sample import Sample
+from glmsplines.errors import InferenceError
+
+
+def read(
+    text: str,
+    data: Any,
+    caller: Mapping[str, Any],
+    per_row: Mapping[str, Any],
+    other: str | None = None,
+) -> tuple[Sample, list[Formula]]:
+    """Parse a formula, and perhaps a one-sided `other`, and choose the rows complete for both."""
+    scope = Scope(as_frame(data), caller)
+    formulas = [Formula.parse(text, scope)]
+    if other is not None:
+        formulas.append(Formula.parse(other, scope, outcome=False))
+    names = dict.fromkeys(name for formula in formulas for name in formula.columns)
+    sample = Sample.select(scope.frame, names, scope.borrowed, per_row)
+    codes = [code for formula in formulas for code in formula.factors]
+    bare = (c for c in codes if c.argument.is_column and c.function is not patsy.builtins.C)
+    sample.read_text(dict.fromkeys(code.columns[0] for code in bare))
+    return sample, formulas
+
+
+@dataclass(eq=False)
+class Setup:
+    """A trained design with the rows it was trained on, unless those have been removed.
+
+    Attributes
+    ----------
+    outcome : str
+        The left-hand side of the formula.
+    sources : dict
+        For each per-row argument given, the column that it came from, or None.
+    dropped : dict
+        Rows dropped, by reason; `n_dropped` counts each row once.
+    """
+
+    formula: str
+    outcome: str
+    design: Design
+    sources: dict[str, str | None]
+    n_rows: int
+    n_dropped: int
+    dropped: dict[str, int]
+    rows: Sample | None
+
+    @classmethod
+    def build(cls, formula: Formula, sample: Sample, *, absorb_intercept: bool = False) -> "Setup":
+        """Train a formula's factors on the sample."""
+        terms = formula.terms
+        if absorb_intercept and () not in terms:
+            terms = ((), *terms)
+        factors = [train(f, sample.columns, has_intercept=() in terms) for f in formula.factors]
+        design, working = Design.build(
+            factors, terms, sample.columns, len(sample), absorb_intercept=absorb_intercept
+        )
+        outcome = " + ".join(code.name for code in formula.outcomes)
+        counts = len(sample), sample.n_dropped, sample.dropped
+        setup = cls(formula.text, outcome, design, sample.sources, *counts, sample)
+        setup.working = working
+        return setup
+
+    def with_terms(self, factors: list[Factor], terms: list[Term]) -> "Setup":
+        """The same rows and outcome under other terms."""
+        absorb = bool(self.design.first)
+        design, working = Design.build(
+            factors, terms, self.sample.columns, self.n_rows, absorb_intercept=absorb
+        )
+        right = " + ".join(":".join(term) for term in terms if term) or "1"
+        formula = f"{self.outcome} ~ {right}{'' if () in terms else ' - 1'}"
+        setup = replace(self, formula=formula, design=design)
+        setup.working = working
+        return setup
+
+    @property
+    def sample(self) -> Sample:
+        """The rows used."""
+        if self.rows is None:
+            raise InferenceError(
+                "This needs the rows of the data, which remove_data took away. Predictions, Wald "
+                "tests and Wald intervals still work; for the rest, save the fit with its data."
+            )
+        return self.rows
+
+    @cached_property
+    def working(self) -> Array:
+        """The working columns of the rows used, with shape (p, n)."""
+        return self.design.rows(self.sample.columns, self.n_rows).T
+
+    @property
+    def offset(self) -> Array | None:
+        """The offset plus the log of the exposure, if there is either."""
+        extras = self.sample.extras
+        if "exposure" in extras:
+            return np.log(extras["exposure"]) + extras.get("offset", 0)
+        return extras.get("offset")
+
+    @property
+    def counts(self) -> Array | None:
+        """How many individuals each row stands for, if not one."""
+        extras = self.sample.extras
+        present = [extras[name] for name in ("freq_weights", "trials") if name in extras]
+        return np.prod(present, axis=0) if present else None
+
+    @cached_property
+    def predictors(self) -> dict[str, Predictor]:
+        """A summary of each predictor."""
+        return summarise(self.design.layout, self.sample.columns, self.counts)
+
+    def to_state(self, *, with_rows: bool) -> dict[str, Any]:
+        """Describe the setup in built-in types and arrays."""
+        plain = ("formula", "outcome", "sources", "n_rows", "n_dropped", "dropped")
+        state = {name: getattr(self, name) for name in plain}
+        state["design"] = self.design.to_state()
+        state["predictors"] = [asdict(predictor) for predictor in self.predictors.values()]
+        state["rows"] = None
+        if with_rows and (rows := self.rows) is not None:
+            levels = range(rows.index.nlevels)
+            state["rows"] = {
+                "columns": {name: _plain(column) for name, column in rows.columns.items()},
+                "extras": {name: _plain(column) for name, column in rows.extras.items()},
+                "index": [rows.index.get_level_values(i).to_numpy() for i in levels],
+                "index_names": list(rows.index.names),
+            }
+        return state
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Setup":
+        """Invert `to_state`."""
+        fields = {**state, "design": Design.from_state(state["design"])}
+        predictors = fields.pop("predictors")
+        if rows := state["rows"]:
+            index = pd.MultiIndex.from_arrays(rows["index"], names=rows["index_names"])
+            fields["rows"] = Sample(
+                {name: _column(plain) for name, plain in rows["columns"].items()},
+                {name: _column(plain) for name, plain in rows["extras"].items()},
+                state["sources"],
+                index if index.nlevels > 1 else index.get_level_values(0),
+                state["dropped"],
+                state["n_dropped"],
+            )
+        setup = cls(**fields)
+        setup.predictors = {summary["name"]: Predictor(**summary) for summary in predictors}
+        return setup
+
+
+def _plain(column: Column) -> Any:
+    if isinstance(column, pd.Categorical):
+        return np.array(column.codes), column.categories.tolist(), column.ordered
+    return column
+
+
+def _column(plain: Any) -> Column:
+    return pd.Categorical.from_codes(*plain) if isinstance(plain, tuple) else plain
