@@ -1,0 +1,1 @@
+"""Likelihoods and the Newton solver: arrays in, arrays out."""

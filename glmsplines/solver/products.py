@@ -1,0 +1,51 @@
+"""Weighted cross-products of a design, for a batch of weights, in blocks that fit the cache."""
+
+import functools
+
+import numpy as np
+
+from glmsplines.arrays import Array, blocks
+
+
+@functools.cache
+def _pairs(width: int) -> tuple[Array, Array, Array]:
+    left, right = np.triu_indices(width)
+    position = np.empty((width, width), np.intp)
+    position[left, right] = position[right, left] = np.arange(len(left))
+    return left, right, position
+
+
+def grams(design: Array, weights: Array) -> Array:
+    """Return ``design @ diag(w) @ design.T`` for each row w of `weights`."""
+    width, length = design.shape
+    if len(weights) > 3 and 0 < width <= 48:
+        # With the products of each pair of columns, the whole batch is one matrix product.
+        left, right, position = _pairs(width)
+        packed = np.zeros((len(weights), len(left)))
+        for part in blocks(length, 100_000 // len(left)):
+            block = design[:, part]
+            packed += weights[:, part] @ (block[left] * block[right]).T
+        return packed[:, position]
+    out = np.zeros((len(weights), width, width))
+    for total, weight in zip(out, weights, strict=True):
+        positive = not (weight < 0).any()
+        for part in blocks(length, max(40_000 // max(width, 1), 1024)):
+            scaled = design[:, part] * (np.sqrt(weight[part]) if positive else weight[part])
+            total += scaled @ (scaled if positive else design[:, part]).T
+    return out
+
+
+def leverages(design: Array, matrices: Array) -> Array:
+    """Return ``z @ matrix @ z`` for each matrix of a batch and each observation z."""
+    size, width = matrices.shape[:2]
+    out = np.empty((size, design.shape[1]))
+    stacked = matrices.reshape(size * width, width)
+    for part in blocks(design.shape[1], max(200_000 // (size * width), 16)):
+        block = design[:, part]
+        out[:, part] = np.einsum("bpn,pn->bn", (stacked @ block).reshape(size, width, -1), block)
+    return out
+
+
+def group_sums(values: Array, groups: Array, count: int) -> Array:
+    """Sum each row of `values` within groups numbered from 0, giving shape (rows, groups)."""
+    return np.array([np.bincount(groups, row, count) for row in values]).reshape(-1, count)
