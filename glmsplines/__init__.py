@@ -1,0 +1,70 @@
+"""Spline regression for biostatistics: is the effect nonlinear, what shape is it, how sure are we?"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from glmsplines.errors import (
+    ConvergenceError,
+    DataError,
+    FormulaError,
+    GLMSplinesError,
+    InferenceError,
+    SeparationError,
+)
+
+if TYPE_CHECKING:
+    from glmsplines import datasets as datasets
+    from glmsplines.models.bayes import bayes as bayes
+    from glmsplines.models.choosing import compare as compare
+    from glmsplines.models.choosing import select_knots as select_knots
+    from glmsplines.models.cox import phreg as phreg
+    from glmsplines.models.gee import gee as gee
+    from glmsplines.models.glm import glm as glm
+    from glmsplines.models.mixed import mixedlm as mixedlm
+    from glmsplines.models.presenting import table as table
+    from glmsplines.saving import load as load
+    from glmsplines.terms.knots import knots as knots
+    from glmsplines.terms.splines import csp as csp
+    from glmsplines.terms.splines import lsp as lsp
+    from glmsplines.terms.splines import ns as ns
+    from glmsplines.terms.splines import pol as pol
+    from glmsplines.terms.splines import ps as ps
+    from glmsplines.terms.splines import rcs as rcs
+
+# Each name is imported on first use, so that nobody waits for models that they do not fit.
+_HOMES = {
+    **dict.fromkeys(("rcs", "pol", "lsp", "csp", "ns", "ps"), "terms.splines"),
+    **dict.fromkeys(("compare", "select_knots"), "models.choosing"),
+    "knots": "terms.knots",
+    "glm": "models.glm",
+    "gee": "models.gee",
+    "phreg": "models.cox",
+    "mixedlm": "models.mixed",
+    "bayes": "models.bayes",
+    "table": "models.presenting",
+    "load": "saving",
+    "datasets": "datasets",
+}
+__all__ = [
+    "ConvergenceError",
+    "DataError",
+    "FormulaError",
+    "GLMSplinesError",
+    "InferenceError",
+    "SeparationError",
+]
+__all__.extend(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_HOMES[name]}")
+    globals()[name] = module if name == "datasets" else getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""Tests, estimates, intervals, resampling and diagnostics, for any fit."""

@@ -1,0 +1,120 @@
+"""Quantities to estimate. Each is a function of the coefficients, then a monotone transform."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from glmsplines.arrays import Array, blocks
+from glmsplines.inference.scales import IDENTITY, Response, Transform
+from glmsplines.inference.settings import Settings
+
+
+@dataclass(eq=False, kw_only=True)
+class Linear:
+    """``rows @ coef + constant``, on the working scale, shown through `transform`.
+
+    Attributes
+    ----------
+    tested : bool
+        Whether 0 on the working scale is a null value worth a p-value.
+    extra_variance : numpy.ndarray or None
+        Variance that does not come from the coefficients, such as a baseline hazard's.
+    """
+
+    rows: Array
+    constant: Array | float = 0.0
+    transform: Transform = IDENTITY
+    tested: bool = True
+    extra_variance: Array | None = None
+
+    @property
+    def size(self) -> int:
+        """Number of quantities."""
+        return len(self.rows)
+
+    def working(self, coef: Array, runaway: Array | None = None) -> Array:
+        """Evaluate every quantity at each row of `coef`, in the limit along any `runaway`."""
+        values = coef @ self.rows.T + self.constant
+        if runaway is not None and runaway.any():
+            speed = runaway @ self.rows.T
+            moving = np.abs(speed) > 1e-2 * np.linalg.norm(self.rows, axis=1)
+            values[moving] = np.copysign(np.inf, speed[moving])
+        return values
+
+    def linearise(self, coef: Array, which: Array) -> tuple[Array, Array]:
+        """The value and gradient of quantity ``which[i]`` at ``coef[i]``."""
+        rows, constant = self.rows[which], np.broadcast_to(self.constant, self.size)[which]
+        return np.einsum("ij,ij->i", rows, coef) + constant, rows
+
+
+@dataclass(eq=False, kw_only=True)
+class OfMeans:
+    """A signed sum of mean responses or, if `on_link`, of their links."""
+
+    parts: Sequence[tuple[float, Settings]]
+    response: Response
+    on_link: bool
+    transform: Transform = IDENTITY
+    tested: bool = True
+    extra_variance: None = None
+
+    @property
+    def size(self) -> int:
+        """Number of quantities."""
+        return self.parts[0][1].size
+
+    @cached_property
+    def _live(self) -> Array:
+        """False where the parts cancel, so that rounding cannot leave a trace."""
+        return signed_rows(self.parts).any(axis=1) | (signed_offset(self.parts) != 0)
+
+    def working(self, coef: Array, runaway: Array | None = None) -> Array:
+        """Evaluate every quantity at each row of `coef`, where means have reached any limit."""
+        total, inverse = np.zeros((len(coef), self.size)), self.response.inverse
+        for sign, settings in self.parts:
+            for part, rows in settings.chunks(np.arange(self.size)):
+                for some in blocks(len(coef), 500_000 // (rows.shape[0] * rows.shape[1])):
+                    eta = coef[some] @ rows.reshape(-1, rows.shape[2]).T
+                    eta = eta.reshape(-1, *rows.shape[:2]) + settings.offset[part, None]
+                    mean = inverse.value(eta) @ settings.weights
+                    total[some, part] += sign * (self.response.link(mean) if self.on_link else mean)
+        return total * self._live
+
+    def linearise(self, coef: Array, which: Array) -> tuple[Array, Array]:
+        """The value and gradient of quantity ``which[i]`` at ``coef[i]``."""
+        value, gradient, inverse = np.zeros(len(which)), np.zeros(coef.shape), self.response.inverse
+        for sign, settings in self.parts:
+            for part, rows in settings.chunks(which):
+                eta = (rows @ coef[part, :, None])[..., 0] + settings.offset[which[part], None]
+                mean = inverse.value(eta) @ settings.weights
+                slope = ((inverse.slope(eta) * settings.weights)[:, None] @ rows)[:, 0]
+                if self.on_link:
+                    link = self.response.link
+                    mean, slope = link(mean), slope * link.deriv(mean)[:, None]
+                value[part] += sign * mean
+                gradient[part] += sign * slope
+        return value * self._live[which], gradient * self._live[which, None]
+
+    def check(self, coef: Array) -> None:
+        """Refuse settings at which a fitted mean is impossible."""
+        if np.isfinite(self.response.valid).any():
+            for _, settings in self.parts:
+                for part, rows in settings.chunks(np.arange(self.size)):
+                    self.response.check(rows @ coef + settings.offset[part, None])
+
+
+Estimand = Linear | OfMeans
+
+
+def signed_rows(parts: Sequence[tuple[float, Settings]]) -> Array:
+    """The signed sum of the settings' design rows, exactly zero where they cancel."""
+    rows = np.sum([sign * settings.rows for sign, settings in parts], axis=0)
+    size = np.abs(parts[0][1].rows).max(axis=1, keepdims=True, initial=0)
+    return rows * (np.abs(rows).max(axis=1, keepdims=True, initial=0) > 1e-12 * size)
+
+
+def signed_offset(parts: Sequence[tuple[float, Settings]]) -> Array:
+    """The signed sum of the settings' offsets."""
+    return np.sum([sign * settings.offset for sign, settings in parts], axis=0)

@@ -1,0 +1,187 @@
+"""Every interval method, each with its matching test, for any estimand."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from glmsplines.arrays import Array, Seed, blocks, matrix_root, row_forms, sorted_quantiles
+from glmsplines.errors import InferenceError, check_alpha, check_choice, check_count
+from glmsplines.inference.estimands import Estimand
+from glmsplines.inference.fit import Fit
+from glmsplines.inference.profile import Profile
+from glmsplines.inference.resampling import Bootstrap, bootstrap
+from glmsplines.inference.scales import EXP
+from glmsplines.limits import MAX_RESAMPLES
+
+METHODS = {
+    "wald": "Wald",
+    "delta": "delta-method",
+    "normal": "normal-simulation",
+    "bootstrap": "percentile bootstrap",
+    "parametric": "parametric bootstrap",
+    "profile": "profile-likelihood",
+    "simultaneous": "simultaneous",
+    "satterthwaite": "small-sample Wald",
+}
+_SUPREMUM_DRAWS = 20_000
+
+
+@dataclass(eq=False)
+class Method:
+    """An interval method, ready for use on one fit; any resampling is done once, when it is made."""
+
+    fit: Fit
+    name: str
+    alpha: float
+    n_boot: int
+    rng: Seed
+    resamples: Bootstrap | None
+
+    @classmethod
+    def choose(
+        cls,
+        fit: Fit,
+        interval: "str | Bootstrap | Method | None" = None,
+        alpha: float = 0.05,
+        n_boot: int = 2000,
+        rng: Seed = None,
+        n_jobs: int | None = None,
+    ) -> "Method":
+        """Check a user's choice of interval, or take the fit's default."""
+        if isinstance(interval, Method):
+            return interval
+        alpha, n_boot = check_alpha(alpha), check_count("n_boot", n_boot, 2, MAX_RESAMPLES)
+        if isinstance(interval, Bootstrap):
+            interval.check_source(fit)
+            name = "parametric" if interval.kind == "parametric" else "bootstrap"
+            return cls(fit, name, alpha, n_boot, rng, interval)
+        name = check_choice(
+            "interval", fit.default_interval if interval is None else interval, METHODS
+        )
+        fit.allow(name)
+        kind = {"bootstrap": "cases", "parametric": "parametric"}.get(name)
+        resamples = bootstrap(fit, n_boot, kind, rng=rng, n_jobs=n_jobs) if kind else None
+        return cls(fit, name, alpha, n_boot, rng, resamples)
+
+    @property
+    def label(self) -> str:
+        """The level and the method, in words."""
+        name = "satterthwaite" if self.name == "wald" and self.fit.corrects("wald") else self.name
+        words = METHODS[name]
+        if self.fit.penalties and name == "wald":
+            words = "Bayesian"
+        elif self.fit.firth and name == "profile":
+            words = "penalised " + words
+        return f"{100 * (1 - self.alpha):.10g}% {words}"
+
+    @property
+    def notes(self) -> list[str]:
+        """What a table of these intervals should say about them."""
+        return [f"{self.label} intervals.", *([str(self.resamples)] if self.resamples else [])]
+
+    def __call__(self, estimand: Estimand) -> dict[str, Array]:
+        """Estimate each quantity, with its standard error, interval and any test."""
+        fit, transform = self.fit, estimand.transform
+        every = np.arange(estimand.size)
+        working, gradient = estimand.linearise(np.tile(fit.coef, (estimand.size, 1)), every)
+        if estimand.extra_variance is not None and self.name not in (
+            "wald",
+            "delta",
+            "satterthwaite",
+        ):
+            raise InferenceError(
+                f"interval={self.name!r} would ignore the uncertainty of the baseline hazard. Use "
+                "'wald' or 'delta'."
+            )
+        extra = 0 if estimand.extra_variance is None else estimand.extra_variance
+        plain = np.sqrt(row_forms(gradient, fit.cov) + extra)
+        small = fit.corrects(self.name)
+        error = plain if small is None else np.sqrt(row_forms(gradient, small.cov) + extra)
+        df = fit.df_resid if small is None else small.df(gradient)
+        with np.errstate(all="ignore"):
+            estimate, gain = transform.value(working), np.abs(transform.slope(working))
+            statistic = _ratio(working, error)
+            if self.name == "delta":
+                reach = critical(self.alpha, df) * gain * error
+                limits = np.clip([estimate - reach, estimate + reach], *transform.bounds)
+                statistic = _ratio(estimate - transform.value(np.zeros(1)), gain * error)
+                pvalue = two_sided(statistic, df)
+            elif self.name == "normal" or self.resamples:
+                limits, pvalue = self._percentiles(estimand)
+            else:
+                if self.name == "profile":
+                    profile = Profile(fit, estimand, error)
+                    limits = profile.limits(self.alpha)
+                    statistic, pvalue = profile.tests() if estimand.tested else (statistic, None)
+                else:
+                    cutoff, pvalue = critical(self.alpha, df), two_sided(statistic, df)
+                    if self.name == "simultaneous":
+                        cutoff, pvalue = self._supremum(gradient, statistic, df)
+                    limits = np.array([working - cutoff * error, working + cutoff * error])
+                limits = np.sort(transform.value(limits), axis=0)
+            # As is usual, a ratio's standard error is that of its logarithm.
+            shown = plain if transform is EXP else gain * plain
+        columns: dict[str, Any] = {"estimate": estimate, "std_error": shown}
+        if estimand.tested:
+            columns.update(statistic=statistic, pvalue=pvalue)
+        return {**columns, "conf_low": limits[0], "conf_high": limits[1]}
+
+    def draws(self) -> tuple[Array, Array | None]:
+        """Coefficients from a random method, and the directions in which any are infinite."""
+        if self.resamples:
+            return self.resamples.usable()
+        if self.name != "normal":
+            raise InferenceError("This needs interval='bootstrap', 'parametric' or 'normal'.")
+        noise = np.random.default_rng(self.rng).standard_normal((self.n_boot, len(self.fit.coef)))
+        return self.fit.coef + noise @ matrix_root(self.fit.cov).T, None
+
+    def _percentiles(self, estimand: Estimand) -> tuple[Array, Array]:
+        draws = estimand.working(*self.draws())
+        ordered = np.sort(estimand.transform.value(draws), axis=0)
+        limits = sorted_quantiles(ordered, np.array([self.alpha / 2, 1 - self.alpha / 2]))
+        null = estimand.transform.value(np.zeros(1))[0]
+        tail = np.minimum(_level_reaching(ordered, null), _level_reaching(-ordered[::-1], -null))
+        return limits, np.clip(2 * tail, 1 / (len(ordered) + 1), 1)
+
+    def _supremum(self, gradient: Array, statistic: Array, df: Any) -> tuple[Array, Array]:
+        """The cutoff and p-values from the largest standardised error over all the quantities."""
+        rng = np.random.default_rng(0 if self.rng is None else self.rng)
+        directions = gradient @ matrix_root(self.fit.cov)
+        directions = _ratio(directions, np.linalg.norm(directions, axis=1, keepdims=True))
+        noise = rng.standard_normal((_SUPREMUM_DRAWS, directions.shape[1]))
+        parts = blocks(_SUPREMUM_DRAWS, 200_000 // len(directions))
+        largest = np.concatenate([np.abs(noise[p] @ directions.T).max(axis=1) for p in parts])
+        # Working with the smallest pointwise p-value lets each quantity keep its own t reference.
+        smallest = np.sort(two_sided(largest, np.inf))
+        pointwise = two_sided(statistic, df)
+        level = min(smallest[int(self.alpha * _SUPREMUM_DRAWS)], self.alpha)
+        adjusted = np.searchsorted(smallest, pointwise, side="right") / _SUPREMUM_DRAWS
+        bonferroni = np.minimum(pointwise * len(directions), 1 / _SUPREMUM_DRAWS)
+        return critical(level, df), np.maximum(np.maximum(adjusted, bonferroni), pointwise)
+
+
+def critical(alpha: float, df: Any) -> Array:
+    """The two-sided cutoff of t, or of the normal for infinite `df`."""
+    return -special.ndtri(alpha / 2) if np.all(np.isinf(df)) else -special.stdtrit(df, alpha / 2)
+
+
+def two_sided(statistic: Array, df: Any) -> Array:
+    """The two-sided p-value of t, or of the normal for infinite `df`."""
+    below = -np.abs(statistic)
+    return 2 * (special.ndtr(below) if np.all(np.isinf(df)) else special.stdtr(df, below))
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    """Divide, giving 0 for a quantity that is fixed by construction."""
+    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), 0)
+
+
+def _level_reaching(ordered: Array, value: float) -> Array:
+    """For each column, the highest level whose quantile is at most `value`."""
+    count, columns = (ordered <= value).sum(axis=0), np.arange(ordered.shape[1])
+    last = len(ordered) - 1
+    low, high = (ordered[np.clip(count + d, 0, last), columns] for d in (-1, 0))
+    share = np.where(np.isinf(low), 1.0, np.nan_to_num(_ratio(value - low, high - low)))
+    return np.clip((count - 1 + share) / last, 0, 1) * (count > 0)

@@ -1,0 +1,1 @@
+"""The statsmodels subclasses that users hold."""

@@ -1,0 +1,101 @@
+"""What the four model classes share."""
+
+import sys
+import warnings
+from collections import ChainMap
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar
+
+import pandas as pd
+
+from glmsplines.arrays import Array
+from glmsplines.errors import InferenceError
+from glmsplines.inference.fit import Engine, Fit
+
+
+def caller_variables() -> Mapping[str, Any]:
+    """The variables of the nearest caller outside this package."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("glmsplines."):
+        frame = frame.f_back
+    return ChainMap(frame.f_locals, frame.f_globals)
+
+
+class Delegating:
+    """Finds an attribute that it lacks on `_stock`, the statsmodels object for the same data.
+
+    Statsmodels' constructors cost more than our fits, so they run only when something needs them.
+    """
+
+    _stock: Any
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith(("__", "_repr_", "_ipython_")) or name in ("_stock", "_engine", "_fit"):
+            raise AttributeError(name)
+        try:
+            return getattr(self._stock, name)
+        except InferenceError as error:
+            raise AttributeError(f"{name}: {error}") from None
+
+
+class SplineModel(Delegating):
+    """An unfitted model. Subclasses add `fit`, and build the statsmodels model in `_build_stock`."""
+
+    _kind: ClassVar[str]
+    _engine_class: ClassVar[type[Engine]]
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine: Any = engine
+        self.formula = engine.setup.formula
+
+    @property
+    def exog_names(self) -> list[str]:
+        """Names of the coefficients."""
+        return self._engine.setup.design.names
+
+    @property
+    def endog_names(self) -> str:
+        """The left-hand side of the formula."""
+        return self._engine.setup.outcome
+
+    @property
+    def endog(self) -> Array | None:
+        """The outcome; None once the data are removed."""
+        rows = self._engine.setup.rows
+        return None if rows is None else rows.extras["y"]
+
+    @cached_property
+    def exog(self) -> Array | None:
+        """The design matrix; None once the data are removed."""
+        setup = self._engine.setup
+        return (
+            None if setup.rows is None else setup.design.raw_rows(setup.rows.columns, setup.n_rows)
+        )
+
+    @cached_property
+    def _stock(self) -> Any:
+        setup = self._engine.setup
+        index = setup.sample.index
+        endog = pd.Series(self.endog, index, name=setup.outcome)
+        with warnings.catch_warnings(action="ignore"):
+            stock = self._build_stock(
+                endog, pd.DataFrame(self.exog, index, self.exog_names, copy=False)
+            )
+        stock.data.model_spec = setup.design.layout.info
+        stock.data.frame = pd.DataFrame(setup.sample.columns, index)
+        return stock
+
+    def _build_stock(self, endog: pd.Series, exog: pd.DataFrame) -> Any:
+        raise NotImplementedError
+
+    def _results(self, fit: Fit) -> Any:
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from glmsplines.saving import model_state, restore
+
+        return restore, (model_state(self, with_rows=True),)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.formula}>"

@@ -1,0 +1,95 @@
+"""Sandwich covariances, for any model that can give each row's or cluster's score."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from glmsplines.arrays import Array
+from glmsplines.errors import DataError, GLMSplinesError, InferenceError, check_choice
+from glmsplines.inference.fit import Fit
+from glmsplines.inference.small_sample import FEW_CLUSTERS, ReducedBias
+from glmsplines.models.glm_engine import GLMEngine
+from glmsplines.solver.products import grams, group_sums, leverages
+
+GLM_COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
+
+
+def use_sandwich(fit: Fit, bread: Array, meat: Array) -> None:
+    """Give a fit a robust covariance, and refuse what relies on the likelihood."""
+    fit.cov = bread @ meat @ bread
+    reason = (
+        "A robust covariance says that the likelihood is not to be trusted, so likelihood-ratio, "
+        "score, profile and parametric methods are invalid. Use Wald tests or the bootstrap."
+    )
+    fit.refusals.update(dict.fromkeys(("lr", "score", "profile", "parametric"), reason))
+
+
+def use_clusters(
+    fit: Fit,
+    bread: Array,
+    groups: Array,
+    scores: Array,
+    information_of: Callable[[Array], Array],
+    factor: float = 1.0,
+) -> None:
+    """Give a fit a cluster sandwich, and with few clusters a small-sample default.
+
+    `scores` has a column per row; `information_of` gives the information in some rows.
+    """
+    count = int(groups.max()) + 1
+    if count < 2:
+        raise DataError("All rows are in one cluster, and a robust covariance needs several.")
+    totals = group_sums(scores, groups, count)
+    use_sandwich(fit, bread, factor * totals @ totals.T)
+    fit.clusters, fit.groups = count, groups
+    if count < FEW_CLUSTERS:
+        informations = [information_of(np.flatnonzero(groups == g)) for g in range(count)]
+        fit.small_sample = ReducedBias.of(totals.T, np.array(informations))
+        fit.default_test = fit.default_interval = "satterthwaite"
+
+
+def set_glm_covariance(fit: Fit, engine: GLMEngine, cov_type: str, cov_kwds: Any) -> None:
+    """Apply `cov_type` as R's sandwich package does: ``vcovHC``, or ``vcovCL`` of type HC1."""
+    spelt = {name.lower(): name for name in GLM_COVARIANCES}.get(str(cov_type).lower(), cov_type)
+    cov_type, options = check_choice("cov_type", spelt, GLM_COVARIANCES), dict(cov_kwds or {})
+    known = {"groups", "use_correction"} if cov_type == "cluster" else set()
+    if unknown := set(options) - known:
+        raise TypeError(f"cov_type={cov_type!r} got unexpected cov_kwds {sorted(unknown)}.")
+    if cov_type == "nonrobust":
+        return
+    if fit.firth or fit.constrained or fit.penalties:
+        raise InferenceError(
+            "A sandwich covariance is not valid for a Firth, monotone or penalised fit, whose "
+            "tests rest on the likelihood. Drop cov_type, or use a plain rcs() term."
+        )
+    loss, bread, count = engine.loss, fit.facts["inverse"], engine.count
+    design, repeats = loss.design, engine.weight("freq_weights")
+    score, weight = (part * loss.weights for part in loss.row_terms(fit.coef))
+    fit.facts["cov_type"], spare = cov_type, count - len(fit.coef)
+    if spare <= 0:
+        raise InferenceError(
+            "A saturated model has no residuals to build a robust covariance from."
+        )
+    if cov_type == "cluster":
+        if "groups" not in options:
+            raise GLMSplinesError("cov_type='cluster' needs cov_kwds={'groups': column}.")
+        groups = engine.setup.sample.codes("groups", options["groups"])
+        corrected = options.get("use_correction", True) and groups.max() > 0
+        factor = (1 + 1 / groups.max()) * (count - 1) / spare if corrected else 1.0
+
+        def information_of(rows: Array) -> Array:
+            return grams(design[:, rows], weight[None, rows])[0]
+
+        use_clusters(fit, bread, groups, design * score, information_of, factor)
+        return
+    squares = score**2 / repeats * (count / spare if cov_type == "HC1" else 1)
+    if cov_type in ("HC2", "HC3"):
+        left = 1 - weight / repeats * leverages(design, bread[None])[0]
+        if left.min() < 1e-9:
+            raise InferenceError(
+                f"{cov_type} is undefined, because row {engine.setup.sample.index[left.argmin()]} "
+                "alone determines a coefficient. Merge its level with another."
+            )
+        squares /= left if cov_type == "HC2" else left**2
+    use_sandwich(fit, bread, grams(design, squares[None])[0])
