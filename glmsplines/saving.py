@@ -41,6 +41,7 @@ def results_state(results: Any, *, with_rows: bool) -> dict[str, Any]:
     }
     state.update(
         groups=fit.groups if with_rows else None,
+        group_names=fit.group_names if with_rows else None,
         small_sample=small and (type(small).__name__, asdict(small)),
         penalties=[asdict(penalty) for penalty in fit.penalties],
         selected={key: tuple(result) for key, result in fit.selected.items()},

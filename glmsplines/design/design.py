@@ -114,6 +114,22 @@ class Design:
         return (self.triangle @ centring @ self.layout.raw)[self.first :, self.first :]
 
     @property
+    def log_determinant(self) -> float:
+        """The log of the volume of the user's columns, relative to the working ones."""
+        return float(np.log(np.abs(np.diag(self.triangle))).sum() + np.linalg.slogdet(self.layout.raw)[1])
+
+    def term_sizes(self, direction: Array) -> dict[str, float]:
+        """How much each term varies over the rows, along a direction of the coefficients."""
+        layout, weights = self.layout, self.to_atoms @ direction
+        terms = np.array([layout.term_of(atom) for atom in layout.atoms])
+        centred = self.triangle[layout.has_intercept :]
+        return {
+            term: float(np.linalg.norm(centred[:, terms == term] @ weights[terms == term]))
+            for term in dict.fromkeys(terms.tolist())
+            if term
+        }
+
+    @property
     def splines(self) -> list[SplineFactor]:
         """The factors that expand one number per row."""
         return [f for f in self.layout.factors if isinstance(f, SplineFactor)]

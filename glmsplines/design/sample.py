@@ -111,19 +111,40 @@ class Sample:
             if isinstance(self.columns[name], pd.Categorical) and not declared:
                 self.columns[name] = interpret_text(name, self.columns[name])
 
-    def codes(self, argument: str, given: Any) -> Array:
-        """Number from 0 the labels of a per-row argument that is given after rows were chosen."""
+    def labels(self, argument: str, given: Any) -> pd.Categorical:
+        """The labels, in the rows used, of a per-row argument that is given after rows were chosen."""
         used = pd.DataFrame(self.columns, index=self.index)
         frame, kept = (used, None) if self.frame is None else (self.frame, self.kept)
         if isinstance(given, str) and given in self.sources.values():
             argument = next(name for name, source in self.sources.items() if source == given)
-            return as_labels(self.extras[argument]).codes.astype(np.intp)
+            return as_labels(self.extras[argument])
         if np.ndim(given) == 1 and len(given) == len(self) != len(frame):
             frame, kept = used, None
         column, missing = normalise(aligned(frame, argument, given))
         if count := np.count_nonzero(_take(missing, kept)):
             raise DataError(f"{argument} is missing in {count} of the rows used. Drop them first.")
-        return as_labels(_take(column, kept)).codes.astype(np.intp)
+        return as_labels(_take(column, kept))
+
+    def positions_within(self, groups: Any) -> Array:
+        """Each row's place within its group, counting the rows that were dropped."""
+        assert self.frame is not None
+        labels = aligned(self.frame, "groups", groups).reset_index(drop=True)
+        places = labels.groupby(labels, observed=True, dropna=False).cumcount().to_numpy()
+        return _take(places, self.kept)
+
+    def visit_times(self, *, ordered: bool) -> Array:
+        """The per-row argument ``time`` as numbers; labels must have an order if `ordered`."""
+        time = self.extras["time"]
+        if not isinstance(time, pd.Categorical):
+            return (time - time.min()) / np.timedelta64(1, "D") if time.dtype.kind in "mM" else 1.0 * time
+        if (numbers := numbers_in_text(time)) is not None:
+            return numbers
+        if ordered and not time.ordered:
+            raise DataError(
+                f"time holds labels without an order ({listing(time.categories)}). Give numbers, "
+                "dates or an ordered Categorical."
+            )
+        return time.codes.astype(float)
 
 
 def aligned(frame: pd.DataFrame, argument: str, given: Any) -> pd.Series:

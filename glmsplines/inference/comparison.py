@@ -31,6 +31,11 @@ def compare_nested(full: Fit, reduced: Fit, rng: Seed = None) -> TestResult:
     for fit in (full, reduced):
         choose_test(fit, "lr")
     check_same_rows(full, reduced)
+    if full.engine.assumptions() != reduced.engine.assumptions():
+        raise InferenceError(
+            f"The fits are not nested: one assumes {full.engine.assumptions()}, and the other "
+            f"{reduced.engine.assumptions()}."
+        )
     if full.firth != reduced.firth:
         raise InferenceError("Only one of the fits has Firth's penalty. Fit both the same way.")
     if full.selected:

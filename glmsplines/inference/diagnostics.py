@@ -24,14 +24,15 @@ _WEAK = 1e-3  # Information relative to the best determined direction.
 
 def trace(fit: Fit) -> pd.DataFrame:
     """The deviance and the coefficients after each iteration."""
-    assert fit.path is not None
+    if fit.path is None:
+        raise InferenceError("A mixed model iterates on its variances, so its coefficients have no trace.")
     table = pd.DataFrame(
         np.column_stack([fit.path[:, 0], fit.path[:, 1:] @ fit.design.to_raw.T]),
         pd.RangeIndex(1, len(fit.path) + 1, name="iteration"),
         ["deviance", *fit.design.names],
     )
     notes = ["The deviance includes the penalty."] * bool(fit.firth or fit.penalties)
-    table.attrs.update(exact=fit.design.names, notes=notes + fit.facts.get("path_notes", []))
+    table.attrs.update(exact=fit.design.names, notes=notes)
     return table
 
 
@@ -103,11 +104,7 @@ def conditioning(fit: Fit) -> pd.Series:
 
 
 def _in_words(fit: Fit, direction: Array, variance: float, least: float) -> str:
-    design, layout = fit.design, fit.design.layout
-    weights, shares = design.to_atoms @ direction, {}
-    for term in dict.fromkeys(layout.term_of(atom) for atom in layout.atoms if atom):
-        own = [i for i, atom in enumerate(layout.atoms) if layout.term_of(atom) == term]
-        shares[term] = np.linalg.norm(design.triangle[1:, own] @ weights[own])
+    shares = fit.design.term_sizes(direction)
     main = [term for term, share in shares.items() if share >= max(shares.values()) / 3]
     where = ""
     if len(main) == 1 and (summary := fit.setup.predictors.get(main[0])) is not None:
@@ -157,9 +154,7 @@ def influence(
         own = {predictor: sample.columns[predictor], fit.setup.outcome: sample.extras["y"]}
         table = pd.DataFrame({**own, **found}, sample.index)
     else:
-        labels = np.empty(count, object)
-        labels[refitter.units] = np.asarray(sample.extras["groups"])
-        table = pd.DataFrame(found, pd.Index(labels, name="cluster"))
+        table = pd.DataFrame(found, pd.Index(fit.group_names, name="cluster"))
     table = table.sort_values("influence", ascending=False, kind="stable", na_position="first")
     table.attrs["notes"] = [
         f"The largest change in the {predictor} curve ({scale} scale) on leaving each one out, and "

@@ -15,8 +15,8 @@ from statsmodels.genmod.families import links
 from glmsplines.design.expression import Expression
 from glmsplines.design.factors import LevelFactor, Piece, SplineFactor
 from glmsplines.errors import InferenceError
-from glmsplines.inference.fit import Fit
 from glmsplines.escaping import latex_text
+from glmsplines.inference.fit import Fit
 
 _MEANS = {
     links.Identity: "eta",

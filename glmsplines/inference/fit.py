@@ -10,8 +10,10 @@ import numpy as np
 
 from glmsplines.arrays import Array
 from glmsplines.design.design import Design
+from glmsplines.design.formula import Formula
 from glmsplines.design.hypotheses import Hypothesis
 from glmsplines.design.predictors import Predictor
+from glmsplines.design.sample import Sample
 from glmsplines.design.setup import Setup
 from glmsplines.errors import ConvergenceError, FormulaError, InferenceError, suggestion
 from glmsplines.inference.scales import Response
@@ -85,9 +87,19 @@ class Engine(ABC):
     def problem(self, fit: "Fit") -> Problem:
         """The minimisation behind the fit, with any penalty and constraint."""
 
-    @abstractmethod
     def score_and_information(self, fit: "Fit", coef: Array) -> tuple[Array, Array]:
         """The score and the expected information, at dispersion 1."""
+        _, gradient, hessian = self.problem(fit).evaluate(coef[None], hessian=True)
+        assert hessian is not None
+        return -gradient[0], hessian[0]
+
+    def assumptions(self) -> Any:
+        """What two fits must share, besides their rows, for one to be nested in the other."""
+        return self.options()
+
+    def read_outcome(self, formula: Formula, sample: Sample) -> None:
+        """Add the outcome of new data to their sample, coded as it was for the fit."""
+        raise NotImplementedError
 
     @abstractmethod
     def refitter(self, fit: "Fit", *, whole_rows: bool = False) -> Refitter:
@@ -148,9 +160,10 @@ class Fit:
     clusters : int or None
         The number of clusters behind a robust covariance.
     groups : numpy.ndarray or None
-        The cluster of each row, numbered from 0.
+        The cluster of each row, as a position in `group_names`.
     small_sample : SmallSample or None
-        The covariance and degrees of freedom of the "satterthwaite" method.
+        The covariance and degrees of freedom of the "satterthwaite" method and, if
+        `always_corrects`, of the "wald" method too.
     refusals : dict
         Why each invalid test or interval is invalid, by its name.
     selected : dict
@@ -169,7 +182,9 @@ class Fit:
     df_resid: float = np.inf
     clusters: int | None = None
     groups: Array | None = None
+    group_names: list[Any] | None = None
     small_sample: SmallSample | None = None
+    always_corrects: bool = False
     default_test: str = "wald"
     default_interval: str = "wald"
     refusals: dict[str, str] = field(default_factory=dict)
@@ -226,6 +241,4 @@ class Fit:
 
     def corrects(self, method: str) -> SmallSample | None:
         """The small-sample correction that a Wald-type method uses, if any."""
-        small = self.small_sample
-        applies = method != "wald" or (small is not None and np.array_equal(small.cov, self.cov))
-        return small if applies else None
+        return self.small_sample if method != "wald" or self.always_corrects else None

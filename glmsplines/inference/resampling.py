@@ -14,6 +14,7 @@ from glmsplines.errors import InferenceError, check_choice, check_count
 from glmsplines.inference.fit import Fit, Refitter
 from glmsplines.limits import MAX_RESAMPLES
 from glmsplines.solver.newton import Solution
+from glmsplines.solver.products import grams
 
 _BATCH_CELLS = 2_000_000
 Result = TypeVar("Result")
@@ -121,7 +122,7 @@ class Counts:
     def of(cls, fit: Fit, refitter: Refitter, strata: Any = None) -> "Counts":
         """Resample a fit's units, within the levels of the per-row argument `strata`."""
         sample = fit.setup.sample
-        codes = np.zeros(len(sample), np.intp) if strata is None else sample.codes("strata", strata)
+        codes = np.zeros(len(sample), np.intp) if strata is None else sample.labels("strata", strata).codes
         if refitter.units is not None:
             per_row, codes = codes, np.zeros(refitter.units.max() + 1, np.intp)
             codes[refitter.units] = per_row
@@ -174,6 +175,26 @@ def in_batches(
         for size, result in zip(sizes, results, strict=True):
             bar.update(size)
             yield result
+
+
+def identified(
+    found: Solution, design: Array, weights: Array, penalty: Array | None = None, *, every: bool = False
+) -> Solution:
+    """Mark as failed the refits whose rows cannot determine every coefficient, as without a level.
+
+    Only a nearly singular Hessian can mean that, unless a barrier props it up: then check `every` one.
+    """
+    with np.errstate(all="ignore"):
+        sizes = np.log(found.hessian.diagonal(0, 1, 2).mean(axis=1)) * found.hessian.shape[1]
+        volume = np.linalg.slogdet(found.hessian)[1] - sizes
+    suspect = np.flatnonzero(~(volume > -15) | ~found.converged | every)
+    if len(suspect):
+        gram = grams(design, 1.0 * (weights[suspect] > 0)) / design.shape[1]
+        if penalty is not None:
+            gram += penalty / np.trace(penalty)
+        lost = suspect[np.linalg.eigvalsh(gram)[:, 0] < 1e-12]
+        found.converged[lost] = found.diverged[lost] = False
+    return found
 
 
 def limiting(found: Solution) -> tuple[Array, Array]:

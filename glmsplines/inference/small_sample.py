@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from glmsplines.arrays import Array, row_forms
+from glmsplines.arrays import Array, matrix_root, row_forms
 
-FEW_CLUSTERS = 30
+FEW_CLUSTERS = 30  # For a sandwich covariance.
+FEW_GROUPS = 50  # For a mixed model.
 
 
 @dataclass(eq=False)
@@ -29,10 +30,13 @@ class ReducedBias:
     adjustments: Array
 
     @classmethod
-    def of(cls, scores: Array, informations: Array) -> "ReducedBias":
-        """Build from each cluster's score (clusters, p) and information (clusters, p, p)."""
-        root = np.linalg.inv(np.linalg.cholesky(informations.sum(axis=0))).T
+    def of(cls, bread: Array, scores: Array, informations: Array) -> "ReducedBias":
+        """Build from the inverse information, and each cluster's score and part of the information."""
+        root = matrix_root(bread)
         shares = root.T @ informations @ root
+        sizes, axes = np.linalg.eigh(shares.sum(axis=0))  # Not quite the identity in a Cox model.
+        evening = (axes / np.sqrt(sizes)) @ axes.T
+        shares = evening @ shares @ evening
         sizes, axes = np.linalg.eigh(shares)
         # A direction that one cluster alone determines has no residual to inflate.
         inflation = np.where(sizes < 1 - 1e-8, 1 / np.sqrt(np.maximum(1 - sizes, 1e-8)), 0)

@@ -7,11 +7,15 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, ClassVar
 
+import numpy as np
 import pandas as pd
 
 from glmsplines.arrays import Array
-from glmsplines.errors import InferenceError
+from glmsplines.design.setup import Setup
+from glmsplines.errors import FormulaError, InferenceError
 from glmsplines.inference.fit import Engine, Fit
+from glmsplines.solver.newton import Solution
+from glmsplines.solver.problem import Problem
 
 
 def caller_variables() -> Mapping[str, Any]:
@@ -20,6 +24,28 @@ def caller_variables() -> Mapping[str, Any]:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("glmsplines."):
         frame = frame.f_back
     return ChainMap(frame.f_locals, frame.f_globals)
+
+
+def refuse_shaped_terms(setup: Setup, model: str) -> None:
+    """Refuse terms that need a constraint or a penalty, which only a GLM's fit has."""
+    for factor in setup.design.splines:
+        if factor.basis.direction or factor.basis.penalised:
+            raise FormulaError(
+                f"{factor.name}: monotone and penalised terms work in glm(), not in {model}. Use a "
+                "plain rcs() term."
+            )
+
+
+def traced(problem: Problem, start: Array, **options: Any) -> tuple[Solution, list[Array]]:
+    """Solve from one start; also return the value and coefficients at each point visited."""
+    path: list[Array] = []
+
+    def watch(coef: Array, value: Array) -> None:
+        path.append(np.append(value, coef))
+
+    found = problem.solve(start[None], watch=watch, **options)
+    watch(found.coef, found.value)
+    return found, path
 
 
 class Delegating:

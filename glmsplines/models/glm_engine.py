@@ -9,18 +9,25 @@ import numpy as np
 from statsmodels.genmod import families
 
 from glmsplines.arrays import Array
+from glmsplines.design.formula import Formula
 from glmsplines.design.hypotheses import Hypothesis
 from glmsplines.design.monotone import slopes
+from glmsplines.design.sample import Sample
 from glmsplines.design.setup import Setup
 from glmsplines.inference.fit import Engine, Fit, Refitter
+from glmsplines.inference.resampling import identified
 from glmsplines.inference.scales import Response
-from glmsplines.models.families import family_state, has_fixed_dispersion, restore_family
+from glmsplines.models.families import (
+    family_state,
+    has_fixed_dispersion,
+    read_outcome,
+    restore_family,
+)
 from glmsplines.solver.cones import Cones
 from glmsplines.solver.glm import FirthPenalty, GLMLoss
 from glmsplines.solver.likelihoods import likelihood_of
 from glmsplines.solver.newton import Solution
 from glmsplines.solver.problem import Problem, Quadratic
-from glmsplines.solver.products import grams
 from glmsplines.solver.simulation import can_simulate, simulate
 from glmsplines.solver.smoothing import penalty_matrix
 
@@ -64,19 +71,8 @@ class GLMRefitter(Refitter):
         weights = self.weights(counts)
         problem = self.recipe(replace(self.loss, weights=weights))
         found = problem.solve(np.tile(self.coef, (len(counts), 1)), 1e-12)
-        # Only a nearly singular Hessian can mean a lost level, unless a barrier props it up.
-        with np.errstate(all="ignore"):
-            volume = np.linalg.slogdet(found.hessian)[1] - np.log(
-                found.hessian.diagonal(0, 1, 2)
-            ).sum(1)
-        suspect = np.flatnonzero(~(volume > -15) | ~found.converged | bool(self.recipe.cones))
-        if len(suspect):
-            gram = grams(self.loss.design, 1.0 * (weights[suspect] > 0))
-            if self.recipe.penalty is not None:
-                gram += self.recipe.penalty / np.trace(self.recipe.penalty) * self.cells
-            lost = suspect[np.linalg.eigvalsh(gram)[:, 0] < 1e-12 * self.cells]
-            found.converged[lost] = found.diverged[lost] = False
-        return found
+        recipe = self.recipe
+        return identified(found, self.loss.design, weights, recipe.penalty, every=bool(recipe.cones))
 
 
 @dataclass(eq=False)
@@ -121,6 +117,10 @@ class GLMEngine(Engine):
             return None
         triples = np.pad(np.concatenate(forms, axis=1), [(0, 0), (0, 0), (0, 1)])
         return Cones.of(triples, np.empty((0, triples.shape[2])))
+
+    def read_outcome(self, formula: Formula, sample: Sample) -> None:
+        """See `Engine`."""
+        read_outcome(formula, sample, self.family, self.quasi, self.event)
 
     def recipe(self, fit: Fit) -> Recipe:
         """How `fit` was fitted."""

@@ -21,10 +21,9 @@ from glmsplines.errors import (
     check_count,
 )
 from glmsplines.inference.fit import Fit
+from glmsplines.models.base import traced
 from glmsplines.models.families import has_fixed_dispersion
 from glmsplines.models.glm_engine import GLMEngine, Recipe
-from glmsplines.solver.newton import Solution
-from glmsplines.solver.problem import Problem
 from glmsplines.solver.products import grams
 from glmsplines.solver.separation import separating_direction
 from glmsplines.solver.smoothing import Penalty, choose_smoothing, penalty_matrix
@@ -61,14 +60,14 @@ def fit_glm(
     if maxiter is not None:
         problem.maxiter = check_count("maxiter", maxiter, 1, 10**6) - 1
     for origin in _starts(design, start_params, start):
-        found, path = _traced(problem, origin)
+        found, path = traced(problem, origin)
         if found.converged[0]:
             break
     if not found.converged[0]:
         if not firth:
             _check_separation(engine, penalties)
         if not cones and found.diverged[0]:
-            found, path = _traced(replace(problem, drift=np.inf), start)
+            found, path = traced(replace(problem, drift=np.inf), start)
     binds = bool(cones and not (found.converged[0] and cones.slack(found.coef)[0] >= 0))
     if binds:
         found = replace(problem, cones=cones, drift=np.inf).solve(loss.flat_start()[None])
@@ -128,14 +127,6 @@ def _starts(design: Design, start_params: Any, default: Array) -> Iterator[Array
             raise GLMSplinesError(f"start_params must be {len(default)} finite numbers.")
         yield design.from_raw @ given
     yield default
-
-
-def _traced(problem: Problem, start: Array) -> tuple[Solution, list[Array]]:
-    path: list[Array] = []
-    found = problem.solve(
-        start[None], watch=lambda coef, value: path.append(np.append(value, coef))
-    )
-    return found, [*path, np.append(found.value, found.coef)]
 
 
 def _check_separation(

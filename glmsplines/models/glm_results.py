@@ -186,24 +186,10 @@ class SplineGLMResults(FamilyResults, GLMResults):
             )
         return notes + (diagnostics.constraints(fit).attrs["notes"] if fit.constrained else [])
 
-    def summary(
-        self, yname: Any = None, xname: Any = None, title: str | None = None, alpha: float = 0.05
-    ) -> Any:
-        """Summarise the fit, with its event, its knots and the rows dropped.
-
-        Parameters
-        ----------
-        yname, xname, title, alpha : optional
-            As in statsmodels.
-
-        Returns
-        -------
-        statsmodels.iolib.summary.Summary
-        """
+    def _overview(self) -> tuple[str, list[tuple[str, str]]]:
         rows = [("Model", "GLM"), *self._family_rows(), ("Method", self.method)]
         rows += [("No. Iterations", str(len(self.trace()))), ("Covariance Type", self.cov_type)]
-        title = title or "Generalized Linear Model Regression Results"
-        return self._summary(title, rows, yname, xname, alpha)
+        return "Generalized Linear Model Regression Results", rows
 
     def get_hat_matrix_diag(self, observed: bool = True) -> Array:
         """Leverages, from the observed information or else the expected, as R uses."""

@@ -10,11 +10,10 @@ from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.stats.contrast import ContrastResults, WaldTestResults, t_test_pairwise
 
 from glmsplines.arrays import Array, row_forms
-from glmsplines.design.columns import as_frame
+from glmsplines.design.columns import as_frame, normalise
 from glmsplines.design.hypotheses import anova_rows, parse_restriction, restriction, without
 from glmsplines.design.predictors import new_columns
 from glmsplines.design.sample import aligned, per_row_numbers
-from glmsplines.design.columns import normalise
 from glmsplines.errors import DataError, GLMSplinesError
 from glmsplines.inference.estimates import tidy
 from glmsplines.inference.fit import Fit

@@ -78,12 +78,29 @@ class SplineResults(Analysis, Checking, Presenting, InheritedMembers):
             notes.append(f"Intervals and p-values: {Method.choose(fit).label.split(' ', 1)[1]}.")
         return notes
 
-    def _summary(self, title: str, left: list[Any], yname: Any, xname: Any, alpha: float) -> Any:
-        """A statsmodels summary: the overview, the coefficients, then the notes."""
+    def _overview(self) -> tuple[str, list[tuple[str, str]]]:
+        """The title of the summary, and the names and values that describe the model."""
+        raise NotImplementedError
+
+    def summary(
+        self, yname: Any = None, xname: Any = None, title: str | None = None, alpha: float = 0.05
+    ) -> TextSafeSummary:
+        """Summarise the fit, with its event, its knots and the rows dropped.
+
+        Parameters
+        ----------
+        yname, xname, title, alpha : optional
+            As in statsmodels.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+        """
+        heading, left = self._overview()
         right = [(f"{OVERVIEW[name]}:", [number(value)]) for name, value in self.glance().items()]
         left = [("Dep. Variable:", None), *((f"{name}:", [value]) for name, value in left)]
         summary = TextSafeSummary()
-        summary.add_table_2cols(self, title, left, right, yname, xname)
+        summary.add_table_2cols(self, title or heading, left, right, yname, xname)
         limits = self.conf_int(alpha).to_numpy()
         columns = (part.to_numpy() for part in (self.params, self.bse, self.tvalues, self.pvalues))
         summary.add_table_params((self, *columns, limits), yname, xname, alpha, self.use_t)

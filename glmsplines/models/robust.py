@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glmsplines.arrays import Array
 from glmsplines.errors import DataError, GLMSplinesError, InferenceError, check_choice
 from glmsplines.inference.fit import Fit
 from glmsplines.inference.small_sample import FEW_CLUSTERS, ReducedBias
+from glmsplines.limits import MAX_CORRECTED_CLUSTERS
 from glmsplines.models.glm_engine import GLMEngine
-from glmsplines.solver.products import grams, group_sums, leverages
+from glmsplines.solver.products import grams, leverages
 
 GLM_COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 
@@ -28,24 +30,29 @@ def use_sandwich(fit: Fit, bread: Array, meat: Array) -> None:
 def use_clusters(
     fit: Fit,
     bread: Array,
-    groups: Array,
+    clusters: pd.Categorical,
     scores: Array,
-    information_of: Callable[[Array], Array],
+    informations: Callable[[], Array],
+    *,
     factor: float = 1.0,
+    few: bool | None = None,
 ) -> None:
-    """Give a fit a cluster sandwich, and with few clusters a small-sample default.
+    """Give a fit a cluster sandwich and, if there are `few` clusters, a small-sample default.
 
-    `scores` has a column per row; `information_of` gives the information in some rows.
+    `scores` has a row per cluster, and `informations` gives each cluster's information.
     """
-    count = int(groups.max()) + 1
-    if count < 2:
+    if len(scores) < 2:
         raise DataError("All rows are in one cluster, and a robust covariance needs several.")
-    totals = group_sums(scores, groups, count)
-    use_sandwich(fit, bread, factor * totals @ totals.T)
-    fit.clusters, fit.groups = count, groups
-    if count < FEW_CLUSTERS:
-        informations = [information_of(np.flatnonzero(groups == g)) for g in range(count)]
-        fit.small_sample = ReducedBias.of(totals.T, np.array(informations))
+    use_sandwich(fit, bread, factor * scores.T @ scores)
+    fit.clusters, fit.groups = len(scores), clusters.codes.astype(np.intp)
+    fit.group_names = clusters.categories.tolist()
+    if few and len(scores) > MAX_CORRECTED_CLUSTERS:
+        raise InferenceError(
+            f"The small-sample correction takes at most {MAX_CORRECTED_CLUSTERS} clusters; with "
+            f"{len(scores):,} the plain sandwich serves."
+        )
+    if len(scores) < FEW_CLUSTERS if few is None else few:
+        fit.small_sample = ReducedBias.of(bread, scores, informations())
         fit.default_test = fit.default_interval = "satterthwaite"
 
 
@@ -74,14 +81,17 @@ def set_glm_covariance(fit: Fit, engine: GLMEngine, cov_type: str, cov_kwds: Any
     if cov_type == "cluster":
         if "groups" not in options:
             raise GLMSplinesError("cov_type='cluster' needs cov_kwds={'groups': column}.")
-        groups = engine.setup.sample.codes("groups", options["groups"])
-        corrected = options.get("use_correction", True) and groups.max() > 0
-        factor = (1 + 1 / groups.max()) * (count - 1) / spare if corrected else 1.0
+        clusters = engine.setup.sample.labels("groups", options["groups"])
+        groups, size = clusters.codes, len(clusters.categories)
+        corrected = options.get("use_correction", True) and size > 1
+        factor = size / (size - 1) * (count - 1) / spare if corrected else 1.0
 
-        def information_of(rows: Array) -> Array:
-            return grams(design[:, rows], weight[None, rows])[0]
+        def informations() -> Array:
+            members = (groups == group for group in range(size))
+            return np.vstack([grams(design[:, rows], weight[None, rows]) for rows in members])
 
-        use_clusters(fit, bread, groups, design * score, information_of, factor)
+        scores = np.column_stack([np.bincount(groups, row * score) for row in design])
+        use_clusters(fit, bread, clusters, scores, informations, factor=factor)
         return
     squares = score**2 / repeats * (count / spare if cov_type == "HC1" else 1)
     if cov_type in ("HC2", "HC3"):

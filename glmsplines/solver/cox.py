@@ -1,0 +1,156 @@
+"""The negative log partial likelihood of a Cox model, with Efron's or Breslow's ties.
+
+Arrays here have a row per observation or cell, and a column per member of the batch.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from glmsplines.arrays import Array, blocks
+from glmsplines.solver.newton import Evaluation
+from glmsplines.solver.problem import Problem
+from glmsplines.solver.products import grams
+from glmsplines.solver.risk_sets import RiskSets
+
+
+@dataclass(eq=False)
+class CoxLoss:
+    """Minus the log partial likelihood.
+
+    Attributes
+    ----------
+    design : numpy.ndarray
+        Working columns, with shape (p, n).
+    weights : numpy.ndarray
+        Case weights, with shape (n,).
+    counts : numpy.ndarray
+        How often each row occurs, with shape (n,) or (batch, n). Unlike weights, repeats tie.
+    """
+
+    sets: RiskSets
+    design: Array
+    weights: Array
+    counts: Array
+    efron: bool
+    offset: Array | None = None
+
+    def hazards(self, eta: Array, members: Any = slice(None)) -> "Hazards":
+        """The state of the risk sets under linear predictors of shape (batch, n)."""
+        counts = self.counts[None] if self.counts.ndim == 1 else self.counts[members]
+        return Hazards(self, np.ascontiguousarray(eta.T), np.ascontiguousarray(counts.T))
+
+    def linear_predictor(self, coef: Array) -> Array:
+        """The linear predictor for each row of `coef`."""
+        return coef @ self.design + (0 if self.offset is None else self.offset)
+
+    def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
+        """Evaluate, as `Objective` describes."""
+        value, gradient = np.empty(len(coef)), np.empty(coef.shape)
+        curvature = np.empty((*coef.shape, coef.shape[1])) if hessian else None
+        for part in blocks(len(coef), (400_000 if hessian else 40_000 * coef.shape[1]) // self.design.size):
+            state = self.hazards(self.linear_predictor(coef[part]), members[part])
+            value[part], gradient[part] = state.value, -(self.design @ state.residuals).T
+            if curvature is not None:
+                curvature[part] = state.information()
+        return Evaluation(value, gradient, curvature)
+
+    def problem(self) -> Problem:
+        """The problem of minimising this loss."""
+        width, length = self.design.shape
+        return Problem(self, drift=1e-4 / length, lazy=length > 30 * width)
+
+
+class Hazards:
+    """Risk-set sums for a batch of linear predictors.
+
+    Efron's rule takes the d events of a cell in turn, the k-th against the risk set less k/d of
+    those events; Breslow's takes them at once. `moment` sums over these turns.
+    """
+
+    def __init__(self, loss: CoxLoss, eta: Array, counts: Array) -> None:
+        self.loss, self.sets = loss, (sets := loss.sets)
+        self.weights = counts * loss.weights[:, None]
+        self.shift = eta.max(axis=0)
+        eta = eta - self.shift
+        self.relative = np.exp(eta)
+        self.risk = self.relative * self.weights
+        total = sets.at_risk(self.risk)
+        self.shape = total.shape
+        self.deaths = np.broadcast_to(sets.failing(self.weights), self.shape)
+        turns = sets.failing(counts) if loss.efron else self.deaths > 0
+        turns = np.rint(np.broadcast_to(turns, self.shape)).astype(np.intp).ravel()
+        self._cell = np.repeat(np.arange(len(turns)), turns)
+        self._size = total.ravel()[self._cell]
+        self._weight = self.deaths.ravel()[self._cell]
+        self.tied = bool(turns.max() > 1)
+        if self.tied:
+            count = turns[self._cell]
+            self._share = (np.arange(len(count)) - (np.cumsum(turns) - turns)[self._cell]) / count
+            self._size -= self._share * sets.failing(self.risk).ravel()[self._cell]
+            self._weight /= count
+        fitted = (self.weights * eta)[sets.event].sum(axis=0)
+        value = self._by_cell(self._weight * np.log(self._size)).sum(axis=0) - fitted
+        self.value = np.where(np.isfinite(value), value, np.inf)
+        self.increments, self.own = self.moment(0, 1), self.moment(1, 1)
+        self.cumulative = sets.exposure(self.increments, self.own)
+        self.residuals = self.weights * sets.event[:, None] - self.risk * self.cumulative
+
+    def _by_cell(self, values: Array) -> Array:
+        return np.bincount(self._cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+
+    def moment(self, shares: int, sizes: int) -> Array:
+        """For each cell, the sum over turns of weight × (k/d)**shares / (risk set's size)**sizes."""
+        if shares and not self.tied:
+            return np.zeros(self.shape)
+        values = self._weight / self._size**sizes
+        return self._by_cell(values * self._share**shares if shares else values)
+
+    def sums(self) -> tuple[Array, Array]:
+        """Risk-weighted sums of the columns over those at risk and, given ties, those failing."""
+        weighted = np.multiply(self.risk[:, :, None], self.loss.design.T[:, None, :], order="C")
+        at_risk = self.sets.at_risk(weighted)
+        return at_risk, self.sets.failing(weighted) if self.tied else np.zeros(at_risk.shape[1:])
+
+    def information(self, scale: Any = 1.0) -> Array:
+        """The information, with each cell's part multiplied by its entry in `scale`."""
+        exposure = self.sets.exposure(self.increments * scale, self.own * scale)
+        at_risk, failing = self.sums()
+
+        def products(shares: int, left: Array, right: Array) -> Array:
+            weighted = left * (self.moment(shares, 2) * scale)[..., None]
+            return weighted.transpose(1, 2, 0) @ np.ascontiguousarray(right).transpose(1, 0, 2)
+
+        out = grams(self.loss.design, (self.risk * exposure).T) - products(0, at_risk, at_risk)
+        if self.tied:
+            cross = products(1, at_risk, failing)
+            out += cross + cross.transpose(0, 2, 1) - products(2, failing, failing)
+        return out
+
+    def means(self) -> tuple[Array, Array, Array]:
+        """For a batch of one: each cell's mean columns, and those times `increments` and `own`."""
+        at_risk, failing = (part[..., 0, :] for part in self.sums())
+        pairs = ((0, 1), (0, 2), (1, 2))
+        mean, moved, own = (self.moment(a, b) * at_risk - self.moment(a + 1, b) * failing for a, b in pairs)
+        return mean / np.where(self.deaths > 0, self.deaths, 1), moved, own
+
+    def scores(self) -> Array:
+        """For a batch of one: each row's weighted score residuals, with shape (n, p)."""
+        (mean, moved, own), sets = self.means(), self.sets
+        at_event = mean[sets.last] * self.weights * sets.event[:, None]
+        return self.loss.design.T * self.residuals - at_event + self.risk * sets.exposure(moved, own)
+
+    def cluster_informations(self, groups: Array) -> Array:
+        """For a batch of one: about how much of the information each of a few clusters holds."""
+        design, risk = self.loss.design, self.risk[:, 0]
+        mean, moved, own = self.means()
+        passed, parts = self.sets.exposure(moved, own), []
+        for inside in (groups == group for group in range(groups.max() + 1)):
+            rows, present = design[:, inside] * risk[inside], self.sets.at_risk(risk * inside)
+            cross = rows @ passed[inside]
+            squares = (rows * self.cumulative[inside, 0]) @ design[:, inside].T
+            part = squares - cross - cross.T + (moved.T * present) @ mean
+            sizes, axes = np.linalg.eigh(part + part.T)
+            parts.append((axes * np.maximum(sizes / 2, 0)) @ axes.T)
+        return np.array(parts)
