@@ -116,7 +116,9 @@ class Design:
     @property
     def log_determinant(self) -> float:
         """The log of the volume of the user's columns, relative to the working ones."""
-        return float(np.log(np.abs(np.diag(self.triangle))).sum() + np.linalg.slogdet(self.layout.raw)[1])
+        return float(
+            np.log(np.abs(np.diag(self.triangle))).sum() + np.linalg.slogdet(self.layout.raw)[1]
+        )
 
     def term_sizes(self, direction: Array) -> dict[str, float]:
         """How much each term varies over the rows, along a direction of the coefficients."""

@@ -149,6 +149,16 @@ class Layout:
                 target *= row
         return out
 
+    def partners(self, name: str) -> list[str]:
+        """The predictors on which this one's effect depends."""
+        reads = (
+            [c for piece in atom for c in self.owners[piece][0].argument.columns]
+            for atom in self.atoms
+        )
+        return list(
+            dict.fromkeys(c for columns in reads if name in columns for c in columns if c != name)
+        )
+
     def term_of(self, atom: Atom) -> str:
         """Name an atom by its predictors, as ``sex:age``."""
         names = (name for piece in atom for name in self.owners[piece][0].argument.columns)

@@ -47,6 +47,25 @@ class Predictor:
         """Default values for a curve."""
         return self.levels if self.levels is not None else np.linspace(*self.span, points)
 
+    def dense_grid(self, points: int, *, log: bool = False) -> Array:
+        """About `points` values over the span, closer together where the data or a log axis need it."""
+        assert self.quantiles is not None
+        if log and self.span[0] <= 0:
+            raise DataError(
+                f"A log axis needs positive values, but {self.name} reaches {self.span[0]:g}."
+            )
+        even = (np.geomspace if log else np.linspace)(*self.span, points // 2 + 1)
+        shares = np.linspace(0, 4, 4 * (points // 8) + 1)
+        grid = np.union1d(
+            even, [] if self.period else np.interp(shares, np.arange(5), self.quantiles)
+        )
+        return grid[np.r_[np.diff(grid) > 1e-9 * np.ptp(grid), True]]
+
+    @property
+    def is_drawable(self) -> bool:
+        """Whether the predictor is a factor or a number, and not a date."""
+        return self.levels is not None or self.quantiles is not None
+
     @property
     def quartiles(self) -> Array:
         """The distinct quartiles, or the extremes where ties leave only one."""

@@ -136,7 +136,11 @@ class Sample:
         """The per-row argument ``time`` as numbers; labels must have an order if `ordered`."""
         time = self.extras["time"]
         if not isinstance(time, pd.Categorical):
-            return (time - time.min()) / np.timedelta64(1, "D") if time.dtype.kind in "mM" else 1.0 * time
+            return (
+                (time - time.min()) / np.timedelta64(1, "D")
+                if time.dtype.kind in "mM"
+                else 1.0 * time
+            )
         if (numbers := numbers_in_text(time)) is not None:
             return numbers
         if ordered and not time.ordered:

@@ -1,6 +1,6 @@
 """Everything that a formula and its data settle before any fitting."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,9 +15,9 @@ from glmsplines.design.design import Design
 from glmsplines.design.expression import Scope
 from glmsplines.design.factors import Factor, train
 from glmsplines.design.formula import Formula, Term
-from glmsplines.design.predictors import Predictor, summarise
+from glmsplines.design.predictors import Predictor, new_columns, summarise
 from glmsplines.design.sample import Sample
-from glmsplines.errors import InferenceError
+from glmsplines.errors import DataError, InferenceError
 
 
 def read(
@@ -90,6 +90,20 @@ class Setup:
         setup = replace(self, formula=formula, design=design)
         setup.working = working
         return setup
+
+    def on(self, data: Any, read_outcome: Callable[[Formula, Sample], None]) -> "Setup":
+        """The same design on the complete rows of new data, which have their own outcome."""
+        if unnamed := [argument for argument, column in self.sources.items() if column is None]:
+            raise DataError(
+                f"To score new data, fit the model with {unnamed[0]}= as a column name."
+            )
+        frame = as_frame(data)
+        usable = frame[new_columns(self.predictors, frame)[1]]
+        sample, (formula,) = read(f"{self.outcome} ~ 1", usable, {}, self.sources)
+        read_outcome(formula, sample)
+        used = usable if sample.kept is None else usable[sample.kept]
+        sample.columns.update(new_columns(self.predictors, used)[0])
+        return replace(self, n_rows=len(sample), n_dropped=len(frame) - len(sample), rows=sample)
 
     @property
     def sample(self) -> Sample:

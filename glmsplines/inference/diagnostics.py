@@ -25,7 +25,9 @@ _WEAK = 1e-3  # Information relative to the best determined direction.
 def trace(fit: Fit) -> pd.DataFrame:
     """The deviance and the coefficients after each iteration."""
     if fit.path is None:
-        raise InferenceError("A mixed model iterates on its variances, so its coefficients have no trace.")
+        raise InferenceError(
+            "A mixed model iterates on its variances, so its coefficients have no trace."
+        )
     table = pd.DataFrame(
         np.column_stack([fit.path[:, 0], fit.path[:, 1:] @ fit.design.to_raw.T]),
         pd.RangeIndex(1, len(fit.path) + 1, name="iteration"),

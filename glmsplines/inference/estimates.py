@@ -205,7 +205,7 @@ def effects(
         raise DataError("effects() takes one value for each predictor in at=. Use contrast().")
     tables = []
     for name, summary in fit.setup.predictors.items():
-        if summary.levels is None and summary.quantiles is None:
+        if not summary.is_drawable:
             continue
         low, *high = summary.levels or summary.quartiles[[0, -1]].tolist()
         others = {key: values for key, values in fixed.items() if key != name}

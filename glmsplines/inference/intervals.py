@@ -69,7 +69,7 @@ class Method:
     def label(self) -> str:
         """The level and the method, in words."""
         name = "satterthwaite" if self.name == "wald" and self.fit.corrects("wald") else self.name
-        words = METHODS[name]
+        words = "credible" if name == "posterior" else METHODS[name]
         if self.fit.penalties and name == "wald":
             words = "Bayesian"
         elif self.fit.firth and name == "profile":
@@ -124,7 +124,7 @@ class Method:
             # As is usual, a ratio's standard error is that of its logarithm.
             shown = plain if transform is EXP else gain * plain
         columns: dict[str, Any] = {"estimate": estimate, "std_error": shown}
-        if estimand.tested:
+        if estimand.tested and self.name != "posterior":
             columns.update(statistic=statistic, pvalue=pvalue)
         return {**columns, "conf_low": limits[0], "conf_high": limits[1]}
 

@@ -14,7 +14,7 @@ from glmsplines.inference.fit import Fit
 from glmsplines.inference.intervals import Method
 from glmsplines.inference.settings import Settings, as_list, as_values, crossed
 
-_POINTS = 100  # In each quarter of the data, and again over the whole range.
+_POINTS = 600
 _COLUMNS = ["estimate", "conf_low", "conf_high", "value", "support", "note"]
 
 
@@ -63,10 +63,7 @@ class _Curve:
             raise DataError("at= takes one value for each of the other predictors.")
         self.low, self.high = summary.span
         self.period = self.high - self.low if summary.period else None
-        share = np.linspace(0, 4, 4 * _POINTS + 1)
-        dense = [] if self.period else np.interp(share, np.arange(5), summary.quantiles)
-        grid = np.unique(np.r_[dense, np.linspace(self.low, self.high, _POINTS + 1)])
-        self.grid = grid[np.r_[True, np.diff(grid) > 1e-9 * (self.high - self.low)]]
+        self.grid = summary.dense_grid(_POINTS)
         if self.period:  # Step past the seam, so that a landmark on it is seen.
             self.grid = self.grid + (self.grid[1] - self.grid[0]) / np.pi
         link = fit.response.link

@@ -104,6 +104,8 @@ class Bootstrap:
             )
 
     def __repr__(self) -> str:
+        if self.kind == "posterior":
+            return f"{self.n_boot} posterior draws, with Laplace's approximation given the knots."
         what = "simulated data sets" if self.kind == "parametric" else f"resamples of {self.kind}"
         return (
             f"{self.n_boot} {what}: {self.n_separated} separated (kept, at their limits), "
@@ -122,7 +124,11 @@ class Counts:
     def of(cls, fit: Fit, refitter: Refitter, strata: Any = None) -> "Counts":
         """Resample a fit's units, within the levels of the per-row argument `strata`."""
         sample = fit.setup.sample
-        codes = np.zeros(len(sample), np.intp) if strata is None else sample.labels("strata", strata).codes
+        codes = (
+            np.zeros(len(sample), np.intp)
+            if strata is None
+            else sample.labels("strata", strata).codes
+        )
         if refitter.units is not None:
             per_row, codes = codes, np.zeros(refitter.units.max() + 1, np.intp)
             codes[refitter.units] = per_row
@@ -178,7 +184,12 @@ def in_batches(
 
 
 def identified(
-    found: Solution, design: Array, weights: Array, penalty: Array | None = None, *, every: bool = False
+    found: Solution,
+    design: Array,
+    weights: Array,
+    penalty: Array | None = None,
+    *,
+    every: bool = False,
 ) -> Solution:
     """Mark as failed the refits whose rows cannot determine every coefficient, as without a level.
 

@@ -94,7 +94,9 @@ def phreg(
 def _read_follow_up(formula: Formula, sample: Sample, event: Any) -> Any:
     """Add the time ``"y"`` to the sample and code its status; return the value that is an event."""
     if len(formula.outcomes) > 1:
-        raise FormulaError("The outcome of a Cox model is the time alone; pass the event as status=.")
+        raise FormulaError(
+            "The outcome of a Cox model is the time alone; pass the event as status=."
+        )
     extras, name = sample.extras, formula.outcomes[0].name
     extras["y"] = time = numeric_outcome(formula.outcomes[0], sample.columns)
     if "entry" in extras and (late := extras["entry"] >= time).any():
@@ -103,7 +105,9 @@ def _read_follow_up(formula: Formula, sample: Sample, event: Any) -> Any:
             f"({listing(sample.index[late])}). Correct or drop them."
         )
     if "entry" not in extras and time.min() < 0:
-        raise DataError(f"{name} is negative in {(time < 0).sum()} rows. Correct them, or pass entry=.")
+        raise DataError(
+            f"{name} is negative in {(time < 0).sum()} rows. Correct them, or pass entry=."
+        )
     if "status" in extras:
         label = sample.sources["status"] or "status"
         extras["status"], event = binary(label, extras["status"], event, both=False)
@@ -166,7 +170,9 @@ class CoxEngine(Engine):
         strata = None if self.strata is None else self.strata.codes
         sets = RiskSets(extras["y"], extras["status"], extras.get("entry"), strata)
         weights, counts = extras.get("weights", ones), extras.get("freq_weights", ones)
-        return CoxLoss(sets, self.setup.working, weights, counts, self.ties == "efron", self.setup.offset)
+        return CoxLoss(
+            sets, self.setup.working, weights, counts, self.ties == "efron", self.setup.offset
+        )
 
     def hazards(self, coef: Array) -> Hazards:
         """The state of the risk sets at one set of coefficients."""
@@ -186,7 +192,9 @@ class CoxEngine(Engine):
         counts = self.setup.sample.extras.get("freq_weights") if individuals else None
         return CoxRefitter(self.loss, fit.coef, self.setup.n_rows, fit.groups, counts)
 
-    def survival(self, fit: Fit, settings: Settings, values: Values, time: float, *, risk: bool) -> Any:
+    def survival(
+        self, fit: Fit, settings: Settings, values: Values, time: float, *, risk: bool
+    ) -> Any:
         """See `Engine`."""
         return survival_estimand(fit, settings, values, time, risk=risk)
 
@@ -237,15 +245,21 @@ class SplinePHReg(SplineModel, PHReg):
                 "is 0 or infinite. Merge sparse levels, stratify by them, or use fewer knots."
             )
         if not found.converged[0]:
-            raise ConvergenceError(f"The fit did not converge in {maxiter} iterations. Raise maxiter.")
+            raise ConvergenceError(
+                f"The fit did not converge in {maxiter} iterations. Raise maxiter."
+            )
         state = engine.hazards(coef)
         bread = np.linalg.inv(state.information()[0])
-        fit = Fit(engine, coef, bread, bread, path=np.array(path[1:]) * np.r_[2, np.ones(len(coef))])
+        fit = Fit(
+            engine, coef, bread, bread, path=np.array(path[1:]) * np.r_[2, np.ones(len(coef))]
+        )
         fit.facts.update(count=loss.counts.sum(), loglik=-state.value[0], llnull=-null.value[0])
         if groups is not None:
             clusters = engine.setup.sample.labels("groups", groups)
             scores = group_sums(state.scores().T, clusters.codes, len(clusters.categories)).T
-            use_clusters(fit, bread, clusters, scores, lambda: state.cluster_informations(clusters.codes))
+            use_clusters(
+                fit, bread, clusters, scores, lambda: state.cluster_informations(clusters.codes)
+            )
         elif (loss.weights % 1).any():
             scores = state.scores()
             use_sandwich(fit, bread, (scores.T / loss.counts) @ scores)

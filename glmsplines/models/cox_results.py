@@ -96,7 +96,9 @@ class SplinePHRegResults(SplineResults, PHRegResults):
         eta = rows @ self._fit.coef + total
         if pred_type in ("lhr", "hr"):
             out = CoxPrediction(eta if pred_type == "lhr" else np.exp(eta), index)
-            out.standard_errors = np.sqrt(row_forms(rows, self._fit.cov)) if pred_type == "lhr" else None
+            out.standard_errors = (
+                np.sqrt(row_forms(rows, self._fit.cov)) if pred_type == "lhr" else None
+            )
             return out
         frame = as_frame(exog) if exog is not None and transform else pd.DataFrame(index=index)
         times, codes = self._times_and_strata(frame, endog, strata, training=exog is None)
@@ -166,9 +168,13 @@ class SplinePHRegResults(SplineResults, PHRegResults):
         """For each stratum, by its label, the baseline cumulative hazard as a function of time."""
         strata = self.model._engine.strata
         return {
-            label: interp1d(np.r_[-np.inf, times, np.inf], np.r_[0, values, values[-1:].sum()], "previous")
+            label: interp1d(
+                np.r_[-np.inf, times, np.inf], np.r_[0, values, values[-1:].sum()], "previous"
+            )
             for label, (times, values, _) in zip(
-                [0] if strata is None else strata.categories, self.baseline_cumulative_hazard, strict=True
+                [0] if strata is None else strata.categories,
+                self.baseline_cumulative_hazard,
+                strict=True,
             )
         }
 
@@ -214,6 +220,15 @@ class SplinePHRegResults(SplineResults, PHRegResults):
     def _own_notes(self) -> list[str]:
         sources = self._fit.setup.sources
         return [f"Stratified by {sources['strata'] or 'strata'}."] if "strata" in sources else []
+
+    def _description(self) -> str:
+        sources, ties = self._fit.setup.sources, self.model._engine.ties.capitalize()
+        parts = [f"a Cox proportional hazards model, using {ties}'s method for ties"]
+        parts += ["with delayed entry"] * ("entry" in sources)
+        parts += [f"stratified by {sources.get('strata') or 'given strata'}"] * (
+            "strata" in sources
+        )
+        return ", ".join(parts + ["with a robust covariance"] * (self.covariance_type == "robust"))
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:
         ties = self.model._engine.ties.capitalize()

@@ -46,7 +46,9 @@ def cell_of_time(engine: Any, time: float, strata: Array) -> Array:
     return sets.cell_at(np.full(len(strata), time), strata)
 
 
-def survival_estimand(fit: Fit, settings: Settings, values: Values, time: float, *, risk: bool) -> Linear:
+def survival_estimand(
+    fit: Fit, settings: Settings, values: Values, time: float, *, risk: bool
+) -> Linear:
     """The log cumulative hazard at a time, linearised in the coefficients and the baseline."""
     engine: Any = fit.engine
     strata = np.zeros(settings.size, np.intp)
@@ -69,12 +71,16 @@ def survival_estimand(fit: Fit, settings: Settings, values: Values, time: float,
         value[part], gain[part] = np.log(overall), pull.sum(axis=1)
         rows[part] = (pull[:, None] @ block)[:, 0] - gain[part, None] * typical[part]
     if "lr" in fit.refusals:
-        extra = _robust_variance(fit, state, cells, rows, gain / baseline) - row_forms(rows, fit.cov)
+        extra = _robust_variance(fit, state, cells, rows, gain / baseline) - row_forms(
+            rows, fit.cov
+        )
     else:
         extra = (gain / baseline) ** 2 * sets.accumulate(state.moment(0, 2))[cells, 0]
     transform = RISK if risk else SURVIVAL
     constant = value - rows @ fit.coef
-    return Linear(rows=rows, constant=constant, transform=transform, tested=False, extra_variance=extra)
+    return Linear(
+        rows=rows, constant=constant, transform=transform, tested=False, extra_variance=extra
+    )
 
 
 def _robust_variance(fit: Fit, state: Hazards, cells: Array, rows: Array, gain: Array) -> Array:
@@ -88,7 +94,9 @@ def _robust_variance(fit: Fit, state: Hazards, cells: Array, rows: Array, gain: 
         counted = np.zeros(state.shape)
         counted[sets.starts[sets.starts <= cell].max() : cell + 1] = 1
         jumps = (per_event * counted)[sets.last] * state.weights * sets.event[:, None]
-        drift = state.risk * sets.exposure(state.moment(0, 2) * counted, state.moment(1, 2) * counted)
+        drift = state.risk * sets.exposure(
+            state.moment(0, 2) * counted, state.moment(1, 2) * counted
+        )
         own = np.bincount(groups, (jumps - drift)[:, 0])
         for i in np.flatnonzero(cells == cell):
             variance[i] = np.sum((gain[i] * own + rows[i] @ moves) ** 2 / repeats)

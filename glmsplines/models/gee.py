@@ -105,7 +105,9 @@ class GEERefitter(Refitter):
         equations: Any = self.problem.objective
         weights = counts[:, equations.structure.groups] * equations.loss.weights
         batch = replace(equations, loss=replace(equations.loss, weights=weights))
-        found = replace(self.problem, objective=batch).solve(np.tile(self.coef, (len(counts), 1)), 1e-10)
+        found = replace(self.problem, objective=batch).solve(
+            np.tile(self.coef, (len(counts), 1)), 1e-10
+        )
         return identified(found, equations.loss.design, weights)
 
 
@@ -156,7 +158,9 @@ class GEEEngine(GLMEngine):
 
     def refitter(self, fit: Fit, *, whole_rows: bool = False) -> GEERefitter:  # type: ignore[override]
         """See `Engine`."""
-        return GEERefitter(fit.problem, fit.coef, self.setup.n_rows, self.clusters.codes.astype(np.intp))
+        return GEERefitter(
+            fit.problem, fit.coef, self.setup.n_rows, self.clusters.codes.astype(np.intp)
+        )
 
 
 class SplineGEE(SplineModel, GEE):
@@ -211,18 +215,30 @@ class SplineGEE(SplineModel, GEE):
         scores = structure.totals(columns * values[:, 0, -1:])
         few = None if cov_type is None else cov_type == "bias_reduced"
         use_clusters(fit, bread, engine.clusters, scores, informations, few=few)
-        facts = {"rank": len(coef), "count": engine.count, "robust": fit.cov, "correlation": correlation[0]}
-        fit.facts.update(facts, cov_type=cov_type or ("bias_reduced" if fit.small_sample else "robust"))
+        facts = {
+            "rank": len(coef),
+            "count": engine.count,
+            "robust": fit.cov,
+            "correlation": correlation[0],
+        }
+        fit.facts.update(
+            facts, cov_type=cov_type or ("bias_reduced" if fit.small_sample else "robust")
+        )
         if fit.small_sample:
             fit.cov, fit.always_corrects = fit.small_sample.cov, True
             fit.default_test = fit.default_interval = "wald"
         elif cov_type == "naive":
             fit.cov = naive
-        reason = "A GEE has no likelihood. Use Wald or score tests, and Wald or bootstrap intervals."
+        reason = (
+            "A GEE has no likelihood. Use Wald or score tests, and Wald or bootstrap intervals."
+        )
         fit.refusals = {**start.refusals, **dict.fromkeys(("lr", "profile", "parametric"), reason)}
         steps = np.array(path)[1:, 1:]
         deviances = 2 * (Problem(engine.loss).evaluate(steps).value - engine.loss.saturated)
-        fit.path, fit.facts["lag_unit"] = np.column_stack([deviances, steps]), getattr(structure, "unit", 1)
+        fit.path, fit.facts["lag_unit"] = (
+            np.column_stack([deviances, steps]),
+            getattr(structure, "unit", 1),
+        )
         return self._results(fit)
 
     def _results(self, fit: Fit) -> SplineGEEResults:

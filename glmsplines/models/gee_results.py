@@ -28,7 +28,9 @@ class SplineGEEResults(FamilyResults, GEEResults):
         """A statsmodels structure whose ``dep_params`` hold the estimated working correlation."""
         structure, correlation = self.model._structure(), self._fit.facts["correlation"]
         if self.model._engine.structure != "independence":
-            structure.dep_params = np.array(correlation) if np.ndim(correlation) else float(correlation)
+            structure.dep_params = (
+                np.array(correlation) if np.ndim(correlation) else float(correlation)
+            )
         return structure
 
     def _raw(self, cov: Array) -> Array:
@@ -46,7 +48,10 @@ class SplineGEEResults(FamilyResults, GEEResults):
 
     def standard_errors(self, cov_type: str = "robust") -> Array:
         """Standard errors under one of the covariances that ``fit`` offers."""
-        if check_choice("cov_type", cov_type, ("robust", "naive", "bias_reduced")) == "bias_reduced":
+        if (
+            check_choice("cov_type", cov_type, ("robust", "naive", "bias_reduced"))
+            == "bias_reduced"
+        ):
             return self.model.fit(cov_type=cov_type).bse.to_numpy()
         return np.sqrt(np.diag(self.cov_robust if cov_type == "robust" else self.cov_naive))
 
@@ -72,7 +77,11 @@ class SplineGEEResults(FamilyResults, GEEResults):
         """The centred residuals of each cluster."""
         return self._stock.resid_centered_split
 
-    split_resid, centered_resid, split_centered_resid = resid_split, resid_centered, resid_centered_split
+    split_resid, centered_resid, split_centered_resid = (
+        resid_split,
+        resid_centered,
+        resid_centered_split,
+    )
 
     @cached_property
     def _stock(self) -> GEEResults:
@@ -127,6 +136,17 @@ class SplineGEEResults(FamilyResults, GEEResults):
         elif structure == "ar1":
             notes.append(f"The correlation is per {self._fit.facts['lag_unit']:g} of time.")
         return notes
+
+    def _description(self) -> str:
+        covariance = {
+            "robust": "sandwich",
+            "bias_reduced": "bias-reduced (CR2) sandwich",
+            "naive": "model-based",
+        }
+        return (
+            f"generalised estimating equations {self._family_words()}, an {self.model._engine.structure} "
+            f"working correlation and a {covariance[self.cov_type]} covariance, over {self._fit.clusters:,} clusters"
+        )
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:
         rows = [("Model", "GEE"), *self._family_rows(), ("Covariance Type", self.cov_type)]

@@ -72,7 +72,9 @@ class GLMRefitter(Refitter):
         problem = self.recipe(replace(self.loss, weights=weights))
         found = problem.solve(np.tile(self.coef, (len(counts), 1)), 1e-12)
         recipe = self.recipe
-        return identified(found, self.loss.design, weights, recipe.penalty, every=bool(recipe.cones))
+        return identified(
+            found, self.loss.design, weights, recipe.penalty, every=bool(recipe.cones)
+        )
 
 
 @dataclass(eq=False)

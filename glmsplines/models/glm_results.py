@@ -94,6 +94,19 @@ class FamilyResults(MeanPrediction, SplineResults):
         name = "Quasi-" * self.model._engine.quasi + type(self.family).__name__
         return [("Model Family", name), ("Link Function", type(self.family.link).__name__)]
 
+    def _family_words(self) -> str:
+        family, link = (
+            value.lower().replace("gaussian", "Gaussian").replace("poisson", "Poisson")
+            for _, value in self._family_rows()
+        )
+        sources = self._fit.setup.sources
+        given = (
+            f", {name} {sources[name] or 'given'}"
+            for name in sources
+            if name not in ("groups", "time")
+        )
+        return f"({family} family, {link} link{''.join(given).replace('_weights', ' weights')})"
+
     get_margeff = _for_plain_terms("get_margeff", "contrast(average=True) or curve(scale='slope')")
     plot_added_variable = _for_plain_terms("plot_added_variable", "plot_curve(scale='link')")
     plot_partial_residuals = _for_plain_terms("plot_partial_residuals", "plot_curve(scale='link')")
@@ -185,6 +198,14 @@ class SplineGLMResults(FamilyResults, GLMResults):
                 f"({'REML' if row.estimated else 'fixed'})."
             )
         return notes + (diagnostics.constraints(fit).attrs["notes"] if fit.constrained else [])
+
+    def _description(self) -> str:
+        fit, robust = self._fit, {"nonrobust": "", "cluster": " and a cluster-robust covariance"}
+        covariance = robust.get(self.cov_type, f" and an {self.cov_type} sandwich covariance")
+        return (
+            f"a generalised linear model {self._family_words()}{covariance}"
+            + ", with Firth's penalty" * fit.firth
+        )
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:
         rows = [("Model", "GLM"), *self._family_rows(), ("Method", self.method)]

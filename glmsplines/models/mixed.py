@@ -28,7 +28,9 @@ from glmsplines.solver.problem import Problem
 from glmsplines.solver.products import grams, group_sums
 
 
-def mixedlm(formula: str, data: Any, *, groups: Any, re_formula: str | None = None) -> "SplineMixedLM":
+def mixedlm(
+    formula: str, data: Any, *, groups: Any, re_formula: str | None = None
+) -> "SplineMixedLM":
     """Specify a linear mixed model.
 
     Parameters
@@ -48,7 +50,9 @@ def mixedlm(formula: str, data: Any, *, groups: Any, re_formula: str | None = No
     """
     if groups is None:
         raise DataError("groups must give the group of each row.")
-    sample, (fixed, random) = read(formula, data, caller_variables(), {"groups": groups}, re_formula or "1")
+    sample, (fixed, random) = read(
+        formula, data, caller_variables(), {"groups": groups}, re_formula or "1"
+    )
     read_outcome(fixed, sample, families.Gaussian(), False, None)
     setups = Setup.build(fixed, sample), Setup.build(random, sample)
     for setup in setups:
@@ -57,7 +61,9 @@ def mixedlm(formula: str, data: Any, *, groups: Any, re_formula: str | None = No
     engine.random_columns = setups[1].working
     count, width = len(engine.clusters.categories), len(engine.random.names)
     if width > MAX_RANDOM_EFFECTS:
-        raise FormulaError(f"re_formula makes {width} random effects; the limit is {MAX_RANDOM_EFFECTS}.")
+        raise FormulaError(
+            f"re_formula makes {width} random effects; the limit is {MAX_RANDOM_EFFECTS}."
+        )
     if count < 2 or len(sample) <= max(count * width, len(setups[0].design.names)):
         raise DataError(
             f"{len(sample)} rows in {count} groups cannot separate {width} random effects a group "
@@ -79,7 +85,9 @@ class MixedBatch:
         found = self.loss.solve(np.tile(self.theta, (len(start), 1)), 100 * tolerance)
         with np.errstate(all="ignore"):
             at = self.loss.moments(found.coef)
-        return replace(found, coef=self.origin + at.coef, hessian=at.products[:, :-1, :-1], step=0 * at.coef)
+        return replace(
+            found, coef=self.origin + at.coef, hessian=at.products[:, :-1, :-1], step=0 * at.coef
+        )
 
 
 @dataclass(eq=False)
@@ -95,7 +103,9 @@ class MixedRefitter(Refitter):
         """See `Refitter`."""
         weights = counts[:, self.units]
         loss = replace(self.batch.loss, counts=counts, xx=grams(self.data, weights))
-        return identified(replace(self.batch, loss=loss).solve(counts, 1e-12), self.data[:-1], weights)
+        return identified(
+            replace(self.batch, loss=loss).solve(counts, 1e-12), self.data[:-1], weights
+        )
 
 
 @dataclass(eq=False)
@@ -165,11 +175,15 @@ class MixedEngine(Engine):
 
     def problem(self, fit: Fit) -> Problem:
         """The full likelihood, never the restricted one, which cannot compare fixed effects."""
-        return Problem(FixedEffectsLoss(self.loss, self.origin, self._batch(fit).theta), maxiter=300)
+        return Problem(
+            FixedEffectsLoss(self.loss, self.origin, self._batch(fit).theta), maxiter=300
+        )
 
     def refitter(self, fit: Fit, *, whole_rows: bool = False) -> MixedRefitter:
         """See `Engine`."""
-        return MixedRefitter(self._batch(fit), self.data, self.setup.n_rows + 4 * self.loss.zx.size, self.groups)
+        return MixedRefitter(
+            self._batch(fit), self.data, self.setup.n_rows + 4 * self.loss.zx.size, self.groups
+        )
 
     def simulator(self, fit: Fit, coef: Array) -> Any:
         """See `Engine`."""
@@ -192,7 +206,9 @@ def _simulated(
     """Draw errors and random effects; only the cross-products with them need recomputing."""
     loss = batch.loss
     effects = factor @ rng.standard_normal((size, len(factor), len(loss.sizes)))
-    noise = sigma * (rng.standard_normal((size, len(groups))) + (effects[..., groups] * random).sum(axis=1))
+    noise = sigma * (
+        rng.standard_normal((size, len(groups))) + (effects[..., groups] * random).sum(axis=1)
+    )
     zx, xx = np.repeat(loss.zx, size, axis=0), np.repeat(loss.xx, size, axis=0)
     for row, column in enumerate(random):
         zx[:, row, -1] = group_sums(noise * column, groups, len(loss.sizes))
@@ -272,7 +288,11 @@ def _satterthwaite(loss: MixedLoss, theta: Array, spare: float) -> Satterthwaite
     assert hessian is not None
     sizes, axes = np.linalg.eigh(hessian[0])
     cov, h = _covariance(loss, theta), 1e-4
-    steps = (h * axis / np.sqrt(size) for size, axis in zip(sizes, axes.T, strict=True) if size > 1e-8)
-    changes = [(_covariance(loss, theta + s) - _covariance(loss, theta - s)) / (2 * h) for s in steps]
+    steps = (
+        h * axis / np.sqrt(size) for size, axis in zip(sizes, axes.T, strict=True) if size > 1e-8
+    )
+    changes = [
+        (_covariance(loss, theta + s) - _covariance(loss, theta - s)) / (2 * h) for s in steps
+    ]
     # Given Λ, what is left of σ²'s uncertainty is that of a χ² variable.
     return Satterthwaite(cov, np.array([*changes, cov * np.sqrt(2 / spare)]))

@@ -25,7 +25,11 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
         super().__init__(model, fit)
         self.scale, self.reml = float(fit.facts["variance"]), fit.facts["reml"]
         self.method = "REML" if self.reml else "ML"
-        self.k_fe, self.k_re, self.k_re2 = len(fit.coef), len(fit.facts["factor"]), len(fit.facts["theta"])
+        self.k_fe, self.k_re, self.k_re2 = (
+            len(fit.coef),
+            len(fit.facts["factor"]),
+            len(fit.facts["theta"]),
+        )
         self.k_vc, self.vcomp = 0, np.empty(0)
         self.df_resid = self.nobs - self.k_fe
 
@@ -61,13 +65,18 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
         """The predicted random effects of each group."""
         engine = self.model._engine
         effects = (engine.random.to_raw @ self._posterior[0]).T
-        return dict(pd.DataFrame(effects, engine.clusters.categories, engine.random_names).iterrows())
+        return dict(
+            pd.DataFrame(effects, engine.clusters.categories, engine.random_names).iterrows()
+        )
 
     @cached_property
     def random_effects_cov(self) -> dict[Any, pd.DataFrame]:
         """The covariance of each group's random effects, given its data."""
         engine = self.model._engine
-        matrices, names = engine.random.to_raw @ self._posterior[1] @ engine.random.to_raw.T, engine.random_names
+        matrices, names = (
+            engine.random.to_raw @ self._posterior[1] @ engine.random.to_raw.T,
+            engine.random_names,
+        )
         pairs = zip(engine.clusters.categories, matrices, strict=True)
         return {label: pd.DataFrame(matrix, names, names) for label, matrix in pairs}
 
@@ -75,7 +84,9 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
     def fittedvalues(self) -> pd.Series:
         """Fitted values, with the random effects."""
         engine = self.model._engine
-        return self.predict() + (self._posterior[0][:, engine.groups] * engine.random_columns).sum(axis=0)
+        return self.predict() + (self._posterior[0][:, engine.groups] * engine.random_columns).sum(
+            axis=0
+        )
 
     @property
     def resid(self) -> pd.Series:
@@ -86,13 +97,26 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
     def _stock(self) -> MixedLMResults:
         model = self.model._stock
         model.reml, model.cov_pen, model.fe_pen, model._freepat = self.reml, None, None, None
-        params = MixedLMParams.from_components(self.params.to_numpy(), self.cov_re_unscaled.to_numpy())
+        params = MixedLMParams.from_components(
+            self.params.to_numpy(), self.cov_re_unscaled.to_numpy()
+        )
         cov = np.linalg.pinv(-model.hessian(params)[0])
-        stock = MixedLMResults(model, params.get_packed(use_sqrt=False, has_fe=True), cov / self.scale)
+        stock = MixedLMResults(
+            model, params.get_packed(use_sqrt=False, has_fe=True), cov / self.scale
+        )
         shared = ("scale", "reml", "method", "k_fe", "k_re", "k_re2", "k_vc", "vcomp", "converged")
         vars(stock).update({name: getattr(self, name) for name in shared})
-        stock.params_object, stock.fe_params, stock.cov_re = params, params.fe_params, self.cov_re.to_numpy()
-        stock.cov_re_unscaled, stock.use_sqrt, stock.cov_pen, stock.freepat = params.cov_re, True, None, None
+        stock.params_object, stock.fe_params, stock.cov_re = (
+            params,
+            params.fe_params,
+            self.cov_re.to_numpy(),
+        )
+        stock.cov_re_unscaled, stock.use_sqrt, stock.cov_pen, stock.freepat = (
+            params.cov_re,
+            True,
+            None,
+            None,
+        )
         return stock
 
     def profile_re(self, *args: Any, **kwargs: Any) -> Any:
@@ -116,8 +140,18 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
         spread = ", ".join(f"{name} {np.sqrt(cov.loc[name, name]):.4g}" for name in cov)
         notes = [f"Standard deviations: {spread}, residual {np.sqrt(self.scale):.4g}."]
         if np.abs(np.diag(self._fit.facts["factor"])).min() < 1e-4:
-            notes.append("The random effects' covariance is singular: a variance is 0, or a correlation ±1.")
+            notes.append(
+                "The random effects' covariance is singular: a variance is 0, or a correlation ±1."
+            )
         return notes + ["AIC and BIC come from a refit by full maximum likelihood."] * self.reml
 
+    def _description(self) -> str:
+        effects = ", ".join(self.model._engine.random.names).replace("Intercept", "intercept")
+        group = self._fit.setup.sources["groups"] or "group"
+        return f"a linear mixed model fitted by {self.method}, with random effects ({effects}) for each {group}"
+
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:
-        return "Mixed Linear Model Regression Results", [("Model", "MixedLM"), ("Method", self.method)]
+        return "Mixed Linear Model Regression Results", [
+            ("Model", "MixedLM"),
+            ("Method", self.method),
+        ]

@@ -4,21 +4,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from statsmodels.iolib.summary import summary_params
 
 from glmsplines import saving
 from glmsplines.inference.estimates import shown
 from glmsplines.inference.fit import Fit
 from glmsplines.inference.intervals import Method
-from glmsplines.models.analysis import Analysis
 from glmsplines.models.base import SplineModel
-from glmsplines.models.checking import Checking
 from glmsplines.models.inherited import InheritedMembers
 from glmsplines.models.presenting import Presenting
 from glmsplines.report.frames import OVERVIEW, number
 from glmsplines.report.summary import TextSafeSummary
 
 
-class SplineResults(Analysis, Checking, Presenting, InheritedMembers):
+class SplineResults(Presenting, InheritedMembers):
     """The members that the results of `glm`, `gee`, `phreg` and `mixedlm` have in common."""
 
     def __init__(self, model: SplineModel, fit: Fit) -> None:
@@ -74,8 +73,10 @@ class SplineResults(Analysis, Checking, Presenting, InheritedMembers):
                 f"With only {fit.facts.get('n_groups', fit.clusters)} clusters, tests and intervals "
                 "have a small-sample correction."
             )
-        if fit.default_interval != "wald" and "*" not in fit.refusals:
-            notes.append(f"Intervals and p-values: {Method.choose(fit).label.split(' ', 1)[1]}.")
+        if fit.selected:
+            notes.append(
+                f"The term for {next(iter(fit.selected))[0]} was chosen by {fit.facts['search']}."
+            )
         return notes
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:
@@ -103,8 +104,10 @@ class SplineResults(Analysis, Checking, Presenting, InheritedMembers):
         summary.add_table_2cols(self, title or heading, left, right, yname, xname)
         limits = self.conf_int(alpha).to_numpy()
         columns = (part.to_numpy() for part in (self.params, self.bse, self.tvalues, self.pvalues))
-        summary.add_table_params((self, *columns, limits), yname, xname, alpha, self.use_t)
-        summary.add_extra_txt(self._notes())
+        summary.tables.append(summary_params((self, *columns, limits), yname, xname, alpha, self.use_t))
+        method = Method.choose(self._fit, alpha=alpha)
+        special = [f"P-values match the {method.label} intervals."] * (method.name != "wald")
+        summary.add_extra_txt(self._notes() + special)
         return summary
 
     def summary2(self, *args: Any, **kwargs: Any) -> Any:

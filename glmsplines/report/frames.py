@@ -1,6 +1,7 @@
 """DataFrames that print well, and the formats of the numbers in them."""
 
 import html
+import re
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,29 @@ def pvalue(value: float, decimals: int = 4) -> str:
     """A p-value to some decimals, or the bound that it is below."""
     floor = 10.0**-decimals
     return f"<{floor:.{decimals}f}" if value < floor else f"{value:.{decimals}f}"
+
+
+def capitalised(text: str) -> str:
+    """Text with its first letter in upper case, and the rest as it was."""
+    return text[:1].upper() + text[1:]
+
+
+def estimate_text(estimate: float, low: float, high: float, *, ratio: bool, digits: int = 2) -> str:
+    """An estimate with its interval, to as many decimals as tell the limits apart."""
+    figures = np.array([estimate, low, high])
+    sizes = [high - low, *([estimate] if ratio else [])]
+    finest = min((size for size in sizes if 0 < size < np.inf), default=1.0)
+    needed = int(-np.floor(np.log10(finest))) + (0 if ratio and finest != estimate else digits - 1)
+    decimals = max(needed, digits if ratio else 0)
+
+    def one(value: float) -> str:
+        extreme = decimals > 8 or abs(value) >= 1e7 or (ratio and 0 < value < 0.5 * 10.0**-decimals)
+        text = (
+            f"{value:.{digits + 1}g}" if extreme else f"{round(value, decimals) + 0.0:.{decimals}f}"
+        )
+        return re.sub("^-", "−", text)
+
+    return "{} ({} to {})".format(*map(one, figures))
 
 
 class Table(pd.DataFrame):
@@ -80,3 +104,10 @@ class Table(pd.DataFrame):
         # These classes stop a notebook from reading $ in a label as mathematics.
         body = f"{self._preview().to_html(border=0)}<p><small>{notes}</small></p>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+class Overview(pd.Series):
+    """A Series of numbers and sentences that prints the sentences whole."""
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{name}: {number(value, 4)}" for name, value in self.items())

@@ -10,7 +10,10 @@ def ranks(scores: Array) -> Array:
     """Number each row's distinct values from 0; values that differ only by rounding are tied."""
     order = np.argsort(scores, axis=1)
     ordered = np.take_along_axis(scores, order, axis=1)
-    apart = np.diff(ordered, axis=1, prepend=ordered[:, :1]) > 1e-12 * np.abs(ordered).max(axis=1)[:, None]
+    apart = (
+        np.diff(ordered, axis=1, prepend=ordered[:, :1])
+        > 1e-12 * np.abs(ordered).max(axis=1)[:, None]
+    )
     out = np.empty(scores.shape, np.intp)
     np.put_along_axis(out, order, np.cumsum(apart, axis=1), axis=1)
     return out
@@ -20,10 +23,14 @@ def area_under_curve(rank: Array, events: Array, others: Array) -> Array:
     """The C statistic, from each row's rank and its weight as an event and as a non-event."""
     cells = (rank + rank.shape[1] * np.arange(len(rank))[:, None]).ravel()
     high, low = (
-        np.bincount(cells, np.broadcast_to(weights, rank.shape).ravel(), rank.size).reshape(rank.shape)
+        np.bincount(cells, np.broadcast_to(weights, rank.shape).ravel(), rank.size).reshape(
+            rank.shape
+        )
         for weights in (events, others)
     )
-    return (high * (np.cumsum(low, axis=1) - low / 2)).sum(axis=1) / (high.sum(axis=1) * low.sum(axis=1))
+    return (high * (np.cumsum(low, axis=1) - low / 2)).sum(axis=1) / (
+        high.sum(axis=1) * low.sum(axis=1)
+    )
 
 
 def harrell_c(rank: Array, sets: RiskSets, weights: Array) -> Array:
@@ -37,7 +44,10 @@ def harrell_c(rank: Array, sets: RiskSets, weights: Array) -> Array:
     order = np.argsort(turn - 4 * cell)
     item, turn = item[order], turn[order]
     carried = np.broadcast_to(weights, rank.shape)[:, item]
-    present, looking = carried * np.select([turn == 0, turn == 2], [-1, 0], 1), carried * (turn == 2)
+    present, looking = (
+        carried * np.select([turn == 0, turn == 2], [-1, 0], 1),
+        carried * (turn == 2),
+    )
     pairs = (looking * np.cumsum(present, axis=1)).sum(axis=1)
     return _ordered_pairs(rank[:, item], present, looking) / pairs
 

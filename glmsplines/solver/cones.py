@@ -75,9 +75,9 @@ class Cones:
     @cached_property
     def inward(self) -> Array:
         """A unit direction that leads, from anywhere, into the interior."""
-        linear, (a, b, c) = self.linear[:, :-1], self.triples[..., :-1]
-        if len(a):  # With a and c at least 1, b ≥ -1/2 is strictly inside.
-            linear = np.vstack([linear, b])
+        b = self.triples[1, :, :-1]
+        # With a and c at least 1, b ≥ -1/2 is strictly inside.
+        linear = np.vstack([self.linear[:, :-1], b])
         floor = np.r_[np.ones(len(self.linear)), np.full(len(b), -0.5)]
         cost = self.linear[:, :-1].sum(axis=0)
         found = linprog(cost, -linear, -floor, bounds=(None, None)) if len(cost) else None

@@ -70,7 +70,9 @@ class Autoregressive(Independence):
         gaps = times[self.later] - times[self.later - 1]
         self.unit = float(gaps.min()) if len(gaps) else 1.0
         lags = gaps / self.unit
-        self.regular = np.allclose(lags, lags.round(), rtol=0, atol=1e-6) and lags.max(initial=1) < 100
+        self.regular = (
+            np.allclose(lags, lags.round(), rtol=0, atol=1e-6) and lags.max(initial=1) < 100
+        )
         if not self.regular:
             self.unit = float(np.median(gaps))
         lags = lags.round() if self.regular else gaps / self.unit
@@ -81,7 +83,9 @@ class Autoregressive(Independence):
         if not len(self.later):
             return np.zeros(residuals.shape[1])
         products, weights = (v[self.later] * v[self.later - 1] for v in (residuals, roots))
-        by_lag = sparse.csc_array((np.ones(len(self.kinds)), self.kinds, np.arange(len(self.kinds) + 1)))
+        by_lag = sparse.csc_array(
+            (np.ones(len(self.kinds)), self.kinds, np.arange(len(self.kinds) + 1))
+        )
         products, weights = by_lag @ products, by_lag @ weights
         total, alpha = products.sum(axis=0), np.full(residuals.shape[1], 0.5)
         for halving in range(2, 48):
@@ -121,7 +125,9 @@ class Unstructured(Independence):
         seen = np.zeros((len(self.sizes), count))
         seen[self.groups, self.visits] = 1
         squares = wide**2 @ seen
-        matrix = wide @ wide.transpose(0, 2, 1) / np.sqrt(squares * squares.transpose(0, 2, 1) + 1e-300)
+        matrix = (
+            wide @ wide.transpose(0, 2, 1) / np.sqrt(squares * squares.transpose(0, 2, 1) + 1e-300)
+        )
         matrix = np.where(np.eye(count), 1, np.nan_to_num(matrix))
         # Pairs from different clusters need not fit together; shrink until they do.
         lack = np.maximum(0.01 - np.linalg.eigvalsh(matrix)[:, :1, None], 0)

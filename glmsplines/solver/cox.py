@@ -49,7 +49,9 @@ class CoxLoss:
         """Evaluate, as `Objective` describes."""
         value, gradient = np.empty(len(coef)), np.empty(coef.shape)
         curvature = np.empty((*coef.shape, coef.shape[1])) if hessian else None
-        for part in blocks(len(coef), (400_000 if hessian else 40_000 * coef.shape[1]) // self.design.size):
+        for part in blocks(
+            len(coef), (400_000 if hessian else 40_000 * coef.shape[1]) // self.design.size
+        ):
             state = self.hazards(self.linear_predictor(coef[part]), members[part])
             value[part], gradient[part] = state.value, -(self.design @ state.residuals).T
             if curvature is not None:
@@ -132,14 +134,18 @@ class Hazards:
         """For a batch of one: each cell's mean columns, and those times `increments` and `own`."""
         at_risk, failing = (part[..., 0, :] for part in self.sums())
         pairs = ((0, 1), (0, 2), (1, 2))
-        mean, moved, own = (self.moment(a, b) * at_risk - self.moment(a + 1, b) * failing for a, b in pairs)
+        mean, moved, own = (
+            self.moment(a, b) * at_risk - self.moment(a + 1, b) * failing for a, b in pairs
+        )
         return mean / np.where(self.deaths > 0, self.deaths, 1), moved, own
 
     def scores(self) -> Array:
         """For a batch of one: each row's weighted score residuals, with shape (n, p)."""
         (mean, moved, own), sets = self.means(), self.sets
         at_event = mean[sets.last] * self.weights * sets.event[:, None]
-        return self.loss.design.T * self.residuals - at_event + self.risk * sets.exposure(moved, own)
+        return (
+            self.loss.design.T * self.residuals - at_event + self.risk * sets.exposure(moved, own)
+        )
 
     def cluster_informations(self, groups: Array) -> Array:
         """For a batch of one: about how much of the information each of a few clusters holds."""

@@ -54,7 +54,9 @@ class EstimatingEquations:
         correlation = self.structure.estimate(standard.T, roots.T)
         values = np.multiply(self._rows[:, None], (roots * spread).T[..., None], order="C")
         values[..., -1] = residuals.T
-        return Decorrelated(self.structure.decorrelate(values, correlation), correlation, dispersion, valid)
+        return Decorrelated(
+            self.structure.decorrelate(values, correlation), correlation, dispersion, valid
+        )
 
     def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
         """Evaluate, as `Objective` describes."""

@@ -69,7 +69,9 @@ class MixedLoss:
         zx, xx, counts = (a if len(a) == 1 else a[members] for a in (self.zx, self.xx, self.counts))
         factor, (size, width) = self.factor(theta), (len(theta), xx.shape[1] - 1)
         upper = factor.transpose(0, 2, 1)
-        inverse, log_determinant = _invert(_sandwich(upper, self.zz) + np.eye(len(upper[0]))[..., None])
+        inverse, log_determinant = _invert(
+            _sandwich(upper, self.zz) + np.eye(len(upper[0]))[..., None]
+        )
         posterior = _sandwich(factor, inverse)
         effects = _times(posterior, zx)
         products = xx - (effects * counts[:, None, None] @ zx.swapaxes(2, 3)).sum(axis=1)
@@ -88,7 +90,9 @@ class MixedLoss:
         across = zx - _times(self.zz, effects)  # Zᵀ V⁻¹ [X y].
         own = self.zz - _times(self.zz, _times(posterior, self.zz))  # Zᵀ V⁻¹ Z.
         left = (metric[:, None] @ across * counts[:, None, None]).reshape(size, len(factor[0]), -1)
-        pull = (own * counts[:, None, None]).sum(axis=3) - left @ across.reshape(left.shape).swapaxes(1, 2)
+        pull = (own * counts[:, None, None]).sum(axis=3) - left @ across.reshape(
+            left.shape
+        ).swapaxes(1, 2)
         slope = (pull @ factor)[:, *np.tril_indices(len(factor[0]))]
         return Moments(value / 2, slope, coef, products, variance, posterior)
 
@@ -98,7 +102,9 @@ class MixedLoss:
         if not hessian:
             return Evaluation(value, slope, None)
         step = 1e-6 * (np.abs(coef).max(axis=1, keepdims=True) + 1e-2)
-        shifted = (self.moments(coef + step * axis, members).slope for axis in np.eye(coef.shape[1]))
+        shifted = (
+            self.moments(coef + step * axis, members).slope for axis in np.eye(coef.shape[1])
+        )
         curvature = np.stack([(other - slope) / step for other in shifted], axis=1)
         return Evaluation(value, slope, (curvature + curvature.swapaxes(1, 2)) / 2)
 

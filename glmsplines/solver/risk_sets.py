@@ -14,7 +14,9 @@ class RiskSets:
     Row i is at risk in the cells after ``first[i]`` up to ``last[i]``: on (entry, time].
     """
 
-    def __init__(self, time: Array, event: Array, entry: Array | None, strata: Array | None) -> None:
+    def __init__(
+        self, time: Array, event: Array, entry: Array | None, strata: Array | None
+    ) -> None:
         self.event = event.astype(bool)
         self.strata = np.zeros(len(time), np.intp) if strata is None else strata.astype(np.intp)
         event_times = np.unique(time[self.event])
@@ -29,7 +31,9 @@ class RiskSets:
         self.starts = np.searchsorted(cells, starts)
         self.times = np.r_[-np.inf, event_times][cells % stride]
         self.last = exits if strata is None else _count_up_to(cells, exits) - 1
-        self.first = self.starts[self.strata] if entry is None else _count_up_to(cells, key(entry)) - 1
+        self.first = (
+            self.starts[self.strata] if entry is None else _count_up_to(cells, key(entry)) - 1
+        )
         self.delayed = entry is not None
 
     def _scatter(self, cells: Array, weights: Array) -> sparse.csc_array:
@@ -93,7 +97,9 @@ class RiskSets:
     def cell_at(self, times: Array, strata: Array) -> Array:
         """The last cell of each stratum that is not after each time."""
         known = np.unique(self.times)
-        owners = np.repeat(np.arange(len(self.starts)), np.diff(self.starts, append=len(self.times)))
+        owners = np.repeat(
+            np.arange(len(self.starts)), np.diff(self.starts, append=len(self.times))
+        )
         cells = owners * (len(known) + 1) + _count_up_to(known, self.times)
         return _count_up_to(cells, strata * (len(known) + 1) + _count_up_to(known, times)) - 1
 

@@ -202,6 +202,15 @@ def ps(x: Array, k: int = 10, *, smoothing: float | None = None) -> Basis:
     )
 
 
+def free_knot_basis(x: Array, places: Array) -> Basis:
+    """A natural spline with a column per interior knot, so that fewer knots are fewer columns."""
+    low, high = x.min(), x.max()
+    ends = np.column_stack([places - high, low - places]) / (high - low)
+    weights = np.column_stack([ends[:, 0], np.eye(len(places)), ends[:, 1]]) / (high - low) ** 2
+    knots = np.r_[low, places, high]
+    return Basis("free", 1, knots, knots, np.full(len(knots), 3), weights, linear_tail=True)
+
+
 def _truncated(kind: str, knots: Array, degree: int) -> Basis:
     return Basis(kind, degree, knots, knots, np.full(len(knots), degree), np.eye(len(knots)))
 
