@@ -9,6 +9,7 @@ import numpy as np
 from glmsplines.arrays import Array, blocks
 from glmsplines.inference.scales import IDENTITY, Response, Transform
 from glmsplines.inference.settings import Settings
+from glmsplines.solver.newton import Evaluation
 
 
 @dataclass(eq=False, kw_only=True)
@@ -43,10 +44,11 @@ class Linear:
             values[moving] = np.copysign(np.inf, speed[moving])
         return values
 
-    def linearise(self, coef: Array, which: Array) -> tuple[Array, Array]:
-        """The value and gradient of quantity ``which[i]`` at ``coef[i]``."""
+    def expand(self, coef: Array, which: Array, hessian: bool = False) -> Evaluation:
+        """The value and derivatives of quantity ``which[i]`` at ``coef[i]``."""
         rows, constant = self.rows[which], np.broadcast_to(self.constant, self.size)[which]
-        return np.einsum("ij,ij->i", rows, coef) + constant, rows
+        flat = np.zeros((*coef.shape, coef.shape[1])) if hessian else None
+        return Evaluation(np.einsum("ij,ij->i", rows, coef) + constant, rows, flat)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -82,20 +84,28 @@ class OfMeans:
                     total[some, part] += sign * (self.response.link(mean) if self.on_link else mean)
         return total * self._live
 
-    def linearise(self, coef: Array, which: Array) -> tuple[Array, Array]:
-        """The value and gradient of quantity ``which[i]`` at ``coef[i]``."""
-        value, gradient, inverse = np.zeros(len(which)), np.zeros(coef.shape), self.response.inverse
+    def expand(self, coef: Array, which: Array, hessian: bool = False) -> Evaluation:
+        """The value and derivatives of quantity ``which[i]`` at ``coef[i]``."""
+        value, gradient = np.zeros(len(which)), np.zeros(coef.shape)
+        curvature = np.zeros((*coef.shape, coef.shape[1] * hessian))
+        inverse, link = self.response.inverse, self.response.link
         for sign, settings in self.parts:
             for part, rows in settings.chunks(which):
                 eta = (rows @ coef[part, :, None])[..., 0] + settings.offset[which[part], None]
                 mean = inverse.value(eta) @ settings.weights
                 slope = ((inverse.slope(eta) * settings.weights)[:, None] @ rows)[:, 0]
-                if self.on_link:
-                    link = self.response.link
-                    mean, slope = link(mean), slope * link.deriv(mean)[:, None]
-                value[part] += sign * mean
-                gradient[part] += sign * slope
-        return value * self._live[which], gradient * self._live[which, None]
+                gain = (sign * link.deriv(mean) if self.on_link else np.full(len(mean), sign))[:, None]
+                value[part] += sign * (link(mean) if self.on_link else mean)
+                gradient[part] += gain * slope
+                if hessian:
+                    h = 1e-6 * np.abs(eta) + 1e-300
+                    bend = (inverse.slope(eta + h) - inverse.slope(eta - h)) / (2 * h)
+                    curvature[part] += (rows.swapaxes(1, 2) * (gain * bend * settings.weights)[:, None]) @ rows
+                    if self.on_link:
+                        outer = sign * np.nan_to_num(link.deriv2(mean), posinf=0, neginf=0)[:, None] * slope
+                        curvature[part] += outer[:, :, None] * slope[:, None]
+        live = self._live[which]
+        return Evaluation(value * live, gradient * live[:, None], curvature if hessian else None)
 
     def check(self, coef: Array) -> None:
         """Refuse settings at which a fitted mean is impossible."""

@@ -85,7 +85,7 @@ class Method:
         """Estimate each quantity, with its standard error, interval and any test."""
         fit, transform = self.fit, estimand.transform
         every = np.arange(estimand.size)
-        working, gradient = estimand.linearise(np.tile(fit.coef, (estimand.size, 1)), every)
+        working, gradient, _ = estimand.expand(np.tile(fit.coef, (estimand.size, 1)), every)
         if estimand.extra_variance is not None and self.name not in (
             "wald",
             "delta",
@@ -113,8 +113,9 @@ class Method:
             else:
                 if self.name == "profile":
                     profile = Profile(fit, estimand, error)
-                    limits = profile.limits(self.alpha)
-                    statistic, pvalue = profile.tests() if estimand.tested else (statistic, None)
+                    limits = profile.limits(float(critical(self.alpha, fit.df_resid)) ** 2)
+                    statistic = profile.signed_roots() if estimand.tested else statistic
+                    pvalue = two_sided(statistic, fit.df_resid)
                 else:
                     cutoff, pvalue = critical(self.alpha, df), two_sided(statistic, df)
                     if self.name == "simultaneous":

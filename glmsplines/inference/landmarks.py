@@ -66,8 +66,7 @@ class _Curve:
         self.grid = summary.dense_grid(_POINTS)
         if self.period:  # Step past the seam, so that a landmark on it is seen.
             self.grid = self.grid + (self.grid[1] - self.grid[0]) / np.pi
-        link = fit.response.link
-        self.sign = 1.0 if link is None else np.sign(link.deriv(np.array([0.5])))[0]
+        self.sign = fit.response.direction
         self.draws = method.draws()[0]
         self.width = np.ptp(summary.quartiles)
 

@@ -1,38 +1,60 @@
 """Profile likelihood for any estimand, all its quantities in one batch.
 
-A spring pulls a quantity towards a target. Wherever the fit comes to rest, it is the best fit with
-that value of the quantity, and the spring's force is the slope of the profile there. This needs no
-reparametrisation, and it holds under penalties and constraints.
+A limit is the most extreme value of a quantity among the coefficients whose likelihood is within
+the cutoff, found behind a barrier. A test pulls the quantity to its null value with a stiff
+spring. Neither needs a reparametrisation, and both hold under penalties and constraints.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import special
 
-from glmsplines.arrays import Array, blocks
+from glmsplines.arrays import Array, blocks, row_forms
 from glmsplines.errors import ConvergenceError
-from glmsplines.inference.estimands import Estimand, Linear
+from glmsplines.inference.estimands import Estimand, Linear, signed_rows
 from glmsplines.inference.fit import Fit
-from glmsplines.solver.newton import Evaluation
+from glmsplines.solver.newton import Evaluation, Objective, newton
+from glmsplines.solver.problem import Sum, follow_barrier
 
-_STIFFNESS = 200.0  # Relative to the curvature of the likelihood.
 _BATCH_CELLS = 4_000_000
 
 
 @dataclass(eq=False)
-class _Spring:
-    estimand: Estimand
-    which: Array
-    target: Array
-    stiffness: Array
+class _Ceiling:
+    """The barrier that keeps an objective below a value."""
+
+    objective: Objective
+    value: float
 
     def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
-        value, slope = self.estimand.linearise(coef, self.which[members])
-        stretch, stiffness = value - self.target[members], self.stiffness[members]
-        pull = stiffness[:, None] * slope
-        curvature = pull[:, :, None] * slope[:, None, :] if hessian else None
-        return Evaluation(stiffness * stretch**2 / 2, stretch[:, None] * pull, curvature)
+        value, gradient, curvature = self.objective(coef, members, hessian)
+        slack = self.value - value
+        gradient /= slack[:, None]
+        if curvature is not None:
+            curvature = curvature / slack[:, None, None] + gradient[:, :, None] * gradient[:, None]
+        return Evaluation(-np.log(slack), gradient, curvature)
+
+
+@dataclass(eq=False)
+class _Pull:
+    """A steady pull on each quantity, or, given targets, a spring."""
+
+    estimand: Estimand
+    which: Array
+    strength: Array
+    target: Array | None = None
+
+    def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
+        value, slope, bend = self.estimand.expand(coef, self.which[members], hessian)
+        strength = self.strength[members]
+        stretch = -1.0 if self.target is None else value - self.target[members]
+        force = strength * stretch
+        if bend is not None:
+            bend *= force[:, None, None]
+            if self.target is not None:
+                bend += (strength[:, None] * slope)[:, :, None] * slope[:, None]
+        energy = force * (value if self.target is None else stretch / 2)
+        return Evaluation(energy, force[:, None] * slope, bend)
 
 
 class Profile:
@@ -43,102 +65,87 @@ class Profile:
         self.best = fit.optimum
         self.centre = estimand.working(self.best.coef[None])[0]
         self.live = np.flatnonzero(error > 0)
+        typical = np.sqrt(len(fit.coef) / np.sum(1 / np.linalg.eigvalsh(fit.model_cov).clip(1e-300)))
+        self.problem = replace(fit.problem, drift=np.inf, error=typical)
 
-    def _pull(
-        self, which: Array, target: Array, stiffness: Array, start: Array
-    ) -> tuple[Array, Array, Array]:
-        """Return the coefficients at rest, the quantities there, and the likelihood-ratio statistics."""
-        coef, total = np.empty(start.shape), np.empty(len(start))
-        scaled = stiffness * self.fit.dispersion
-        base = replace(self.fit.problem, drift=np.inf)
-        base.lazy &= isinstance(self.estimand, Linear)
-        for part in blocks(len(start), _BATCH_CELLS // self.fit.setup.n_rows):
-            spring = _Spring(self.estimand, which[part], target[part], scaled[part])
-            found = base.plus(spring).solve(start[part], 1e-10)
-            coef[part], total[part] = found.coef, np.where(found.converged, found.value, np.nan)
-        value = self.estimand.linearise(coef, which)[0]
-        chi2 = (
-            2 * (total - self.best.value) / self.fit.dispersion - stiffness * (value - target) ** 2
-        )
-        return coef, value, np.maximum(chi2, 0)
+    def _batches(self, count: int) -> list[slice]:
+        return list(blocks(count, _BATCH_CELLS // (self.fit.setup.n_rows + len(self.fit.coef) ** 2)))
 
-    def _start(self, which: Array, shift: Array) -> Array:
-        """Where the normal approximation puts the best fit with each quantity shifted."""
-        origin = np.tile(self.best.coef, (len(which), 1))
-        if self.fit.constrained or np.isfinite(self.fit.response.valid).any():
-            return origin
-        gradient = self.estimand.linearise(origin, which)[1]
-        return origin + gradient @ self.fit.cov * (shift / self.error[which] ** 2)[:, None]
-
-    def limits(self, alpha: float) -> Array:
-        """Lower and upper limits on the working scale, with shape (2, quantities)."""
-        goal = profile_cutoff(self.fit, alpha)
+    def limits(self, cutoff: float) -> Array:
+        """The limits, shape (2, quantities), at which the likelihood-ratio statistic is `cutoff`."""
+        problem, room = self.problem, cutoff * self.fit.dispersion / 2
+        barrier: Objective = _Ceiling(problem.objective, self.best.value + room)
+        terms, last, tolerance = 1, 4e-4, 1e-8
+        if problem.cones:
+            barrier, last, tolerance = Sum(barrier, problem.cones), 1e-7, 1e-2
+            terms += len(problem.cones.linear) + problem.cones.triples.shape[1]
+        convex = problem.convex
+        start = problem.inside(self.best.coef[None], problem.error or 1, self.best.value + room / 2)
+        middle = newton(barrier, start, tolerance=1e-3, convex=convex, maxiter=300)
         which, side = np.tile(self.live, 2), np.repeat([-1.0, 1.0], len(self.live))
-        error, centre = self.error[which], self.centre[which]
-        stiffness = _STIFFNESS / error**2
-        reach = goal * error * (1 + 1 / _STIFFNESS)  # How far each target is from the centre.
-        near, far = np.zeros(len(which)), np.full(len(which), np.inf)
-        coef, found = self._start(which, side * goal * error), np.empty(len(which))
-        open_ = np.arange(len(which))
-        for _ in range(60):
-            if not len(open_):
-                limits = np.array([self.centre, self.centre])
-                limits[:, self.live] = (centre + side * found).reshape(2, -1)
-                return limits
-            i = open_
-            rest, value, chi2 = self._pull(
-                which[i], centre[i] + side[i] * reach[i], stiffness[i], coef[i]
+        start = np.tile(middle.coef, (len(which), 1))
+
+        def pulled(estimand: Estimand, scale: Array, first: float, final: float) -> Array:
+            """Move `start` to the limits; say which were reached."""
+            reached = np.empty(len(which), bool)
+            for part in self._batches(len(which)):
+                pull = _Pull(estimand, which[part], (side / scale)[part])
+                weights = first, 0.03, final
+                end = follow_barrier(pull, barrier, start[part], weights, tolerance=tolerance, convex=convex)
+                start[part], reached[part] = end.coef, end.converged
+            return reached
+
+        # The barrier's curvature at its centre gives each quantity's range, within a small factor.
+        spread, (inner, slopes, _) = np.linalg.inv(middle.hessian[0]), self.estimand.expand(start, which)
+        scale, first = np.sqrt(row_forms(slopes, spread)), 0.4
+        if not isinstance(self.estimand, Linear):
+            # A saturated mean gives no slope to follow, so set out along its linear predictor.
+            size = np.abs(slopes).max(axis=1, keepdims=True)
+            rows = signed_rows(self.estimand.parts) * self.fit.response.direction
+            rows[self.live] = np.where(size > 1e-6, slopes, rows[which])[: len(self.live)]
+            pulled(Linear(rows=rows), np.sqrt(row_forms(rows, spread))[which] + 1e-300, first, 0.02)
+            travelled = np.abs(self.estimand.expand(start, which).value - inner)
+            scale = np.maximum(np.maximum(scale, travelled), 1e-5 * self.error.max())
+            first, convex = 0.02, False
+        reached = pulled(self.estimand, scale, first, last)
+        if not reached.all() and (convex or np.isfinite(self.fit.response.valid).any()):
+            raise ConvergenceError(
+                "The profile likelihood could not be followed to its limit, as happens when a mean "
+                "reaches the edge of its range. Use interval='bootstrap'."
             )
-            coef[i] = np.where(np.isnan(chi2)[:, None], self.best.coef, rest)
-            root, distance = np.sqrt(chi2), side[i] * (value - centre[i])
-            stretch = np.maximum(reach[i] - distance, 1e-300)
-            # Newton's step for the signed root, whose slope is the spring's force over the root.
-            step = (goal - root) * root / (stiffness[i] * stretch)
-            pinned = (root < goal) & (stretch > 1e3 * np.maximum(distance, 1e-3 * error[i]))
-            pinned &= step < 1e-4 * np.maximum(distance, 1e-2 * error[i])
-            found[i] = np.maximum(distance + np.where(pinned, 0, step), 0)
-            near[i], far[i] = np.where(root < goal, [reach[i], far[i]], [near[i], reach[i]])
-            proposal = distance + step + stretch * np.minimum(goal / root, 100)
-            inside = (near[i] < proposal) & (proposal < far[i])
-            reach[i] = np.where(inside, proposal, np.minimum((near[i] + far[i]) / 2, 4 * reach[i]))
-            open_ = i[~(pinned | (np.abs(root - goal) < 1e-3))]
-        raise ConvergenceError(
-            "The profile likelihood could not be followed to its limit, as happens when a mean "
-            "reaches the edge of its range. Use interval='bootstrap' or 'wald'."
-        )
+        found = self.estimand.expand(start, which).value
+        gap = last * scale  # What the ceiling's barrier holds back.
+        on_null = self.estimand.tested and terms > 1 and np.abs(found) < 2 * terms * gap
+        limits = np.array([self.centre, self.centre])
+        limits[:, self.live] = np.where(on_null, 0, found + side * gap).reshape(2, -1)
+        return limits
 
     def statistics(self, which: Array, values: Array) -> Array:
         """The likelihood-ratio statistic for quantity ``which[i]`` being ``values[i]``."""
-        shift = values - self.centre[which]
-        coef = self._start(which, np.clip(shift, -3 * self.error[which], 3 * self.error[which]))
-        stiffness = 5 * _STIFFNESS / self.error[which] ** 2
-        out, i = np.zeros(len(which)), np.arange(len(which))
+        coef, out = np.tile(self.best.coef, (len(which), 1)), np.full(len(which), np.nan)
+        linear = isinstance(self.estimand, Linear)
+        stiffness = (1e3 if linear and not self.problem.cones else 10) / self.error[which] ** 2
+        problem = self.problem if linear else replace(self.problem, lazy=False, convex=False)
+        open_ = np.arange(len(which))
+        stored = np.full(len(which), np.inf)
         for _ in range(6):
-            if not len(i):
-                break
-            coef[i], value, chi2 = self._pull(which[i], values[i], stiffness[i], coef[i])
-            energy = stiffness[i] * (value - values[i]) ** 2
-            out[i] = np.where(np.isnan(chi2), out[i] if _ else np.nan, chi2 + 2 * energy)
-            stiffness[i] *= 30
-            i = i[energy > 2e-3 * chi2 + 1e-6]
+            tight = np.ones(len(which), bool)
+            for i in (open_[part] for part in self._batches(len(open_))):
+                spring = _Pull(self.estimand, which[i], stiffness[i] * self.fit.dispersion, values[i])
+                found = problem.plus(spring).solve(coef[i], 1e-10)
+                energy = stiffness[i] * (self.estimand.expand(found.coef, which[i]).value - values[i]) ** 2
+                total = 2 * (found.value - self.best.value) / self.fit.dispersion
+                # The spring's force is the profile's slope, so its energy is half of what is left.
+                out[i] = np.where(found.converged, np.maximum(total + energy, 0), out[i])
+                # A stiffer spring that only stores more energy is pulling against a constraint.
+                blocked = energy > np.maximum(50 * stored[i], 50)
+                out[i[blocked]], stored[i] = np.inf, energy
+                coef[i], tight[i] = found.coef, blocked | (energy < 2e-3 * total + 1e-5)
+            open_, stiffness = open_[~tight[open_]], 100 * stiffness
         return out
 
-    def tests(self) -> tuple[Array, Array]:
-        """The signed root of the likelihood-ratio statistic for 0, and its p-value."""
+    def signed_roots(self) -> Array:
+        """The signed root of the likelihood-ratio statistic for each quantity being 0."""
         root = np.zeros(len(self.centre))
         root[self.live] = np.sqrt(self.statistics(self.live, np.zeros(len(self.live))))
-        return np.sign(self.centre) * root, profile_pvalue(self.fit, root)
-
-
-def profile_pvalue(fit: Fit, root: Array) -> Array:
-    """The p-value of the root of a likelihood-ratio statistic for one quantity."""
-    if np.isinf(fit.df_resid):
-        return special.chdtrc(1, root**2)
-    return special.fdtrc(1, fit.df_resid, root**2)
-
-
-def profile_cutoff(fit: Fit, alpha: float) -> float:
-    """The root at which `profile_pvalue` is `alpha`."""
-    from scipy.optimize import brentq
-
-    return brentq(lambda root: profile_pvalue(fit, np.array(root)) - alpha, 0, 1e6, xtol=1e-12)
+        return np.sign(self.centre) * root

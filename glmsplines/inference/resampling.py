@@ -171,7 +171,7 @@ def in_batches(
     from tqdm import tqdm
 
     total = check_count("n_boot", total, 2, MAX_RESAMPLES)
-    sizes = [part.stop - part.start for part in blocks(total, min(_BATCH_CELLS // cells, 500))]
+    sizes = [part.stop - part.start for part in blocks(total, min(_BATCH_CELLS // cells, 1000))]
     entropy = np.random.default_rng(rng).integers(2**63, size=2).tolist()
     jobs = ((size, np.random.default_rng([*entropy, i])) for i, size in enumerate(sizes))
     results: Any = (work(*job) for job in jobs)
@@ -210,9 +210,8 @@ def identified(
 
 def limiting(found: Solution) -> tuple[Array, Array]:
     """The coefficients of a batch of refits, NaN where they failed, and any runaway directions."""
-    length = np.linalg.norm(found.step, axis=1, keepdims=True)
-    runaway = np.zeros(found.step.shape)
-    np.divide(found.step, length, out=runaway, where=found.diverged[:, None])
+    runaway, steps = np.zeros(found.step.shape), found.step[found.diverged]
+    runaway[found.diverged] = steps / np.linalg.norm(steps, axis=1, keepdims=True)
     return np.where((found.converged | found.diverged)[:, None], found.coef, np.nan), runaway
 
 

@@ -75,6 +75,11 @@ class Response:
         return UNBOUNDED
 
     @property
+    def direction(self) -> float:
+        """1 if the mean rises with the linear predictor, or -1 if it falls."""
+        return 1.0 if self.link is None else float(np.sign(self.link.deriv(np.array([0.5])))[0])
+
+    @property
     def inverse(self) -> Transform:
         """From the linear predictor to the mean; values outside `valid` go to its nearest end."""
         if self.link is None:

@@ -55,6 +55,7 @@ class Settings:
     """
 
     def __init__(self, fit: Fit, values: Values, *, average: bool = False) -> None:
+        average &= not set(fit.setup.predictors) <= set(values)
         self.fit, self.average = fit, average
         self.size = len(next(iter(values.values())))
         if not self.size:

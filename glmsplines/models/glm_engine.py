@@ -45,7 +45,7 @@ class Recipe:
         """The problem for one loss, or a batch of them."""
         problem = replace(loss.problem(self.unit), cones=self.cones)
         if self.firth:
-            problem = replace(problem.plus(FirthPenalty(loss)), drift=np.inf, maxiter=500)
+            problem = replace(problem.plus(FirthPenalty(loss)), drift=np.inf, maxiter=500, convex=False)
         return problem if self.penalty is None else problem.plus(Quadratic(self.penalty))
 
 

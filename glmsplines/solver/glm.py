@@ -174,7 +174,8 @@ def _as_slice(members: Array) -> Any:
 class FirthPenalty:
     """Minus half the log determinant of a GLM's expected information.
 
-    The Hessian treats the leverages as fixed, so convergence is linear, to the exact optimum.
+    For a large design the Hessian treats the leverages as fixed. Convergence is then linear, but
+    still to the exact optimum.
     """
 
     loss: GLMLoss
@@ -189,10 +190,21 @@ class FirthPenalty:
         sign, log_determinant = np.linalg.slogdet(information)
         singular = ~((sign > 0) & np.isfinite(log_determinant))
         information[singular] = np.eye(len(design))
-        hat = weights * leverages(design, np.linalg.inv(information)) / 2
+        inverse = np.linalg.inv(information)
+        hat = weights * leverages(design, inverse) / 2
         first, second = loss.likelihood.log_weight_slopes(eta)
-        return Evaluation(
-            np.where(singular, np.inf, -log_determinant / 2),
-            -(hat * first) @ design.T,
-            grams(design, np.maximum(-hat * second, 0)) if hessian else None,
-        )
+        value, gradient = np.where(singular, np.inf, -log_determinant / 2), -(hat * first) @ design.T
+        if not hessian or not self.is_exact:
+            bound = grams(design, np.maximum(-hat * second, 0)) if hessian else None
+            return Evaluation(value, gradient, bound)
+        # How the information changes with each coefficient, relative to itself.
+        changes = np.stack([inverse @ grams(design, weights * first * row) for row in design], axis=1)
+        flat = changes.reshape(*coef.shape, -1)
+        crossed = flat @ changes.swapaxes(2, 3).reshape(flat.shape).swapaxes(1, 2) / 2
+        return Evaluation(value, gradient, crossed - grams(design, hat * (first**2 + second)))
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the design is small enough to afford the exact Hessian."""
+        width, length = self.loss.design.shape
+        return length * width**3 < 2_000_000

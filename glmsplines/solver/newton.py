@@ -1,5 +1,6 @@
 """Damped Newton iteration on a batch of problems at once."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -143,12 +144,11 @@ def solve(matrices: Array, vectors: Array, *, convex: bool = True) -> Array:
         matrices = np.where(broken[:, None, None], np.eye(width), matrices)
         vectors, size = np.where(broken[:, None], np.nan, vectors), np.where(broken, 1, size)
     floor = 1e-15 * size + 1e-300
-    if convex:
-        try:
-            ridged = matrices + floor[:, None, None] * np.eye(width)
-            return np.linalg.solve(ridged, vectors[..., None])[..., 0]
-        except np.linalg.LinAlgError:
-            pass
+    ridged = matrices + floor[:, None, None] * np.eye(width)
+    with contextlib.suppress(np.linalg.LinAlgError):
+        if not convex:
+            np.linalg.cholesky(ridged)
+        return np.linalg.solve(ridged, vectors[..., None])[..., 0]
     # Turning negative curvature positive keeps the step downhill.
     values, axes = np.linalg.eigh(matrices)
     along = np.einsum("bij,bi->bj", axes, vectors) / (np.abs(values) + floor[:, None])

@@ -62,6 +62,18 @@ class Restricted:
 
 
 @dataclass(eq=False)
+class Members:
+    """Some members of a batch."""
+
+    base: Objective
+    chosen: Array
+
+    def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
+        """Evaluate, as `Objective` describes."""
+        return self.base(coef, self.chosen[members], hessian)
+
+
+@dataclass(eq=False)
 class Problem:
     """An objective with what `newton` must know about it, and any constraints."""
 
@@ -72,6 +84,7 @@ class Problem:
     lazy: bool = False
     maxiter: int = 100
     cones: Cones | None = None
+    error: float | None = None  # A typical standard error, where the Hessian would mislead.
 
     def plus(self, addition: Objective) -> "Problem":
         """The same problem with a term added to its objective."""
@@ -90,7 +103,7 @@ class Problem:
     def solve(self, start: Array, tolerance: float = 1e-16, **options: Any) -> Solution:
         """Minimise from each row of `start`, which need not satisfy the constraints."""
         if self.cones:
-            return self._follow_barrier(start, max(1e3 * tolerance, 1e-10))
+            return self._solve_constrained(start, max(1e3 * tolerance, 1e-10))
         return newton(
             self.objective,
             start,
@@ -103,47 +116,75 @@ class Problem:
             **options,
         )
 
-    def _follow_barrier(self, start: Array, gap: float) -> Solution:
-        """Minimise objective + weight * barrier while the weight falls to `gap`.
+    def inside(self, start: Array, distance: float, ceiling: float = np.inf) -> Array:
+        """Move each row at most `distance` into the constraints' interior, keeping under `ceiling`."""
+        if not self.cones:
+            return start
+        coef = self.cones.enter(start, distance)
+        for _ in range(12):
+            if (under := self.evaluate(coef).value < ceiling).all():
+                break
+            distance /= 8
+            coef[~under] = self.cones.enter(start[~under], distance)
+        return coef
 
-        Every point visited is strictly feasible, and the last is within a few times `gap` of the
-        optimum. A weak pull towards the start keeps each stage finite under separation.
-        """
+    def _solve_constrained(self, start: Array, gap: float) -> Solution:
+        """Follow the cones' barrier. A weak pull to the start keeps it finite under separation."""
         assert self.cones is not None
         _, gradient, hessian = self.evaluate(start, hessian=True)
         assert hessian is not None
-        error = np.sqrt(self.unit / np.abs(np.einsum("bii->bi", hessian)).mean())
-        coef = self.cones.enter(start, error)
-        for _ in range(8):  # A link with a bounded range may need a shorter move.
-            if (outside := ~np.isfinite(self.evaluate(coef).value)).any():
-                coef[outside] = self.cones.enter(start[outside], error := error / 8)
-            else:
-                break
-        leash = _LEASH * error
+        error = self.error or np.sqrt(self.unit / np.abs(np.einsum("bii->bi", hessian)).mean())
+        coef, leash = self.inside(start, error), _LEASH * error
         barrier = Sum(self.cones, Quadratic(np.eye(start.shape[1]) / leash**2, coef))
         distance = np.einsum("ij,ij->i", gradient, solve(hessian, gradient, convex=self.convex))
-        weight, hessian = max(self.unit, 0.02 * np.median(distance)), None
-        while True:
-            last = weight <= gap * self.unit
-            # The previous stage's Hessian makes the first step follow the path's tangent.
-            stage = newton(
-                Sum(self.objective, barrier, weight),
-                coef,
-                tolerance=1e-3 if last else 0.05,
-                unit=weight,
-                maxiter=2 * self.maxiter,
-                hessian=hessian,
-                convex=self.convex,
-            )
-            if last:
-                break
-            coef, hessian = stage.coef, stage.hessian
-            weight = max(weight * _SHRINK, gap * self.unit)
-        moved, travelled = stage.coef - coef, stage.coef - start
+        first = max(self.unit, 0.02 * np.quantile(distance, 0.9))
+        weights = first, (5e-3 if len(start) > 1 else 1e-6) * self.unit, gap * self.unit
+        found = follow_barrier(self.objective, barrier, coef, weights, convex=self.convex)
+        travelled = found.coef - start
         far = np.linalg.norm(travelled, axis=1) > leash / 2
-        creeping = np.einsum("ij,ij->i", moved, moved) > max(self.drift, (error / 10) ** 2)
-        stage.diverged = (far | creeping) & np.isfinite(self.drift)
-        stage.converged &= ~stage.diverged
-        stage.step = np.where(far[:, None], travelled, moved)
-        stage.value = self.evaluate(stage.coef).value
-        return stage
+        creeping = (found.step**2).sum(axis=1) > max(self.drift, (error / 10) ** 2)
+        found.diverged = (far | creeping) & np.isfinite(self.drift)
+        found.converged &= ~found.diverged
+        found.step[far], found.value = travelled[far], self.evaluate(found.coef).value
+        return found
+
+
+def follow_barrier(
+    objective: Objective,
+    barrier: Objective,
+    start: Array,
+    weights: tuple[float, float, float],
+    *,
+    tolerance: float = 1e-3,
+    convex: bool = True,
+) -> Solution:
+    """Minimise ``objective + weight * barrier`` while the weight falls from ``weights[0]`` to ``[2]``.
+
+    Every point visited is strictly feasible, and after each stage the objective is within the
+    weight times the number of barrier terms of its minimum. Rounding can halt a member early, as
+    under separation; it has converged if it got through a stage below ``weights[1]``. The
+    solution's `step` is each member's last move.
+    """
+    first, enough, last = weights
+    stages = 1 + int(np.ceil(np.log(last / first) / np.log(_SHRINK)))
+    members, out = np.arange(len(start)), None
+    for stage, weight in enumerate(np.geomspace(first, last, stages), 1):
+        coef = start if out is None else out.coef[members]
+        found = newton(
+            Members(Sum(objective, barrier, weight), members),
+            coef,
+            tolerance=0.05 if stage < stages else tolerance,
+            unit=weight,
+            maxiter=200 if weight > enough / 10 else 40,
+            # The previous stage's Hessian makes the first step follow the path's tangent.
+            hessian=None if out is None else out.hessian[members],
+            convex=convex,
+        )
+        out = out or replace(found, converged=np.zeros(len(start), bool))
+        out.step[members] = found.coef - coef
+        out.coef[members], out.hessian[members] = found.coef, found.hessian
+        out.converged[members[found.converged]] = weight <= enough
+        if not len(members := members[found.converged]):
+            break
+    assert out is not None
+    return out
