@@ -33,7 +33,7 @@ def rand_health() -> pd.DataFrame:
     )
 
 
-def simulated_cohort(n: int = 60, *, outliers: int = 3, rng: Seed = 5) -> pd.DataFrame:
+def simulated_cohort(n: int = 60, *, outliers: int = 3, rng: Seed = 4) -> pd.DataFrame:
     """Simulate a small cohort in which a biomarker predicts an adverse event.
 
     The biomarker is log-normal, and the log odds rise steeply in its logarithm. A few added
@@ -56,7 +56,7 @@ def simulated_cohort(n: int = 60, *, outliers: int = 3, rng: Seed = 5) -> pd.Dat
     generator = np.random.default_rng(rng)
     score = generator.standard_normal(n - outliers)
     event = generator.random(len(score)) < expit(6 * (score - 1.05))
-    score = np.r_[score, generator.uniform(1.35, 1.75, outliers)]
+    score = np.r_[score, generator.uniform(1.3, 1.6, outliers)]
     return pd.DataFrame(
         {
             "biomarker": np.exp(1.5 + 0.6 * score).round(2),

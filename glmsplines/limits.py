@@ -10,4 +10,4 @@ MAX_VISITS = 50  # Distinct times of an unstructured working correlation.
 MAX_RANDOM_EFFECTS = 10
 MAX_LEAVE_ONE_OUT = 50_000
 MAX_REPEATED_EVENTS = 10**8  # Events of a Cox model, counting frequency weights.
-MAX_CORRECTED_CLUSTERS = 200
+MAX_CORRECTED_CLUSTERS = 500

@@ -36,7 +36,7 @@ _R_SPELLINGS = {
     "c": "a list, such as [30, 50, 70]",
     **dict.fromkeys(("strata", "strat"), "the strata= argument"),
     "cluster": "the groups= argument",
-    **dict.fromkeys(("factor", "as.factor", "ordered", "catg"), "C({})"),
+    **dict.fromkeys(("factor", "ordered", "catg"), "C({})"),
 }
 
 

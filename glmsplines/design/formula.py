@@ -118,7 +118,7 @@ def _explained(error: Exception, text: str, scope: Scope) -> FormulaError:
 
 
 def _factor_code(code: str, scope: Scope) -> FactorCode:
-    node = ast.parse(code, mode="eval").body
+    node = ast.parse(code.replace("as.factor(", "factor("), mode="eval").body
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
         raise FormulaError(
             f"({code}) is lme4's notation. Use mixedlm with groups= and re_formula=, or write "

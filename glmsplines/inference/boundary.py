@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from glmsplines.arrays import Array, Seed, matrix_root
 from glmsplines.design.hypotheses import Hypothesis, without
 from glmsplines.design.monotone import slopes, term_atoms
 from glmsplines.errors import InferenceError
+from glmsplines.inference.distributions import tail_probability
 from glmsplines.inference.fit import Fit
 from glmsplines.solver.problem import Problem, Quadratic
 
 _BATCHES = (200, 600, 1199)
 _ENOUGH = 40  # Exceedances after which more simulation cannot change the conclusion.
-_SIMULATED_ROWS = 1_000  # Beyond this the statistic's normal limit is simulated instead.
+_SIMULATED_ROWS = 400  # Beyond this the statistic's normal limit is simulated instead.
 _ZERO = 1e-5
 
 
@@ -74,12 +74,7 @@ def _simulated_pvalue(
     """A sequential Monte Carlo p-value; below its reach, the bound from χ² on `most_df`."""
     if chi2 < _ZERO:
         return 1.0
-    known = np.isinf(fit.df_resid)
-    bound = (
-        special.chdtrc(most_df, chi2)
-        if known
-        else special.fdtrc(most_df, fit.df_resid, chi2 / most_df)
-    )
+    bound = tail_probability(chi2, most_df, fit.df_resid)
     if bound < 1e-4:
         return float(bound)
     generator = np.random.default_rng(0 if rng is None else rng)
@@ -87,7 +82,7 @@ def _simulated_pvalue(
     exceeded = total = 0
     for size in _BATCHES:
         simulated = 2 * statistics(draw(size, generator), np.tile(null, (size, 1))) / fit.dispersion
-        if not known:
+        if np.isfinite(fit.df_resid):
             simulated *= fit.df_resid / generator.chisquare(fit.df_resid, size)
         exceeded, total = exceeded + np.count_nonzero(~(simulated < chi2 - _ZERO)), total + size
         if exceeded >= _ENOUGH:

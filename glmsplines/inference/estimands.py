@@ -94,15 +94,23 @@ class OfMeans:
                 eta = (rows @ coef[part, :, None])[..., 0] + settings.offset[which[part], None]
                 mean = inverse.value(eta) @ settings.weights
                 slope = ((inverse.slope(eta) * settings.weights)[:, None] @ rows)[:, 0]
-                gain = (sign * link.deriv(mean) if self.on_link else np.full(len(mean), sign))[:, None]
+                gain = (sign * link.deriv(mean) if self.on_link else np.full(len(mean), sign))[
+                    :, None
+                ]
                 value[part] += sign * (link(mean) if self.on_link else mean)
                 gradient[part] += gain * slope
                 if hessian:
                     h = 1e-6 * np.abs(eta) + 1e-300
                     bend = (inverse.slope(eta + h) - inverse.slope(eta - h)) / (2 * h)
-                    curvature[part] += (rows.swapaxes(1, 2) * (gain * bend * settings.weights)[:, None]) @ rows
+                    curvature[part] += (
+                        rows.swapaxes(1, 2) * (gain * bend * settings.weights)[:, None]
+                    ) @ rows
                     if self.on_link:
-                        outer = sign * np.nan_to_num(link.deriv2(mean), posinf=0, neginf=0)[:, None] * slope
+                        outer = (
+                            sign
+                            * np.nan_to_num(link.deriv2(mean), posinf=0, neginf=0)[:, None]
+                            * slope
+                        )
                         curvature[part] += outer[:, :, None] * slope[:, None]
         live = self._live[which]
         return Evaluation(value * live, gradient * live[:, None], curvature if hessian else None)

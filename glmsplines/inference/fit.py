@@ -74,6 +74,11 @@ class Engine(ABC):
     def response(self) -> Response:
         """How the linear predictor maps to the outcome."""
 
+    @property
+    def events(self) -> float:
+        """The number of events, or of non-events if fewer; infinite for a continuous outcome."""
+        return np.inf
+
     def options(self) -> dict[str, Any]:
         """Describe all but the setup in built-in types."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "setup"}
@@ -236,9 +241,12 @@ class Fit:
         """Raise the reason why a test or interval is invalid for this fit, if it is."""
         if reason := self.refusals.get(method) or self.refusals.get("*"):
             raise InferenceError(reason)
+        if method == "selection" and not self.selected:
+            raise InferenceError("interval='selection' applies only to a fit from select_knots.")
         if method == "satterthwaite" and self.small_sample is None:
             raise InferenceError("The Satterthwaite method applies only to fits with few clusters.")
 
     def corrects(self, method: str) -> SmallSample | None:
         """The small-sample correction that a Wald-type method uses, if any."""
-        return self.small_sample if method != "wald" or self.always_corrects else None
+        plain = method in ("wald", "delta") and not self.always_corrects
+        return None if plain else self.small_sample

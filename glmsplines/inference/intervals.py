@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from glmsplines.arrays import Array, Seed, blocks, matrix_root, row_forms, sorted_quantiles
+from glmsplines.design.hypotheses import anova_rows
 from glmsplines.errors import InferenceError, check_alpha, check_choice, check_count
+from glmsplines.inference.distributions import critical, two_sided
 from glmsplines.inference.estimands import Estimand
 from glmsplines.inference.fit import Fit
 from glmsplines.inference.profile import Profile
@@ -24,7 +25,9 @@ METHODS = {
     "profile": "profile-likelihood",
     "simultaneous": "simultaneous",
     "satterthwaite": "small-sample Wald",
+    "selection": "search-adjusted Wald",
 }
+_ANALYTIC = ("wald", "delta", "satterthwaite", "selection")
 _SUPREMUM_DRAWS = 20_000
 
 
@@ -86,11 +89,7 @@ class Method:
         fit, transform = self.fit, estimand.transform
         every = np.arange(estimand.size)
         working, gradient, _ = estimand.expand(np.tile(fit.coef, (estimand.size, 1)), every)
-        if estimand.extra_variance is not None and self.name not in (
-            "wald",
-            "delta",
-            "satterthwaite",
-        ):
+        if estimand.extra_variance is not None and self.name not in _ANALYTIC:
             raise InferenceError(
                 f"interval={self.name!r} would ignore the uncertainty of the baseline hazard. Use "
                 "'wald' or 'delta'."
@@ -99,7 +98,8 @@ class Method:
         plain = np.sqrt(row_forms(gradient, fit.cov) + extra)
         small = fit.corrects(self.name)
         error = plain if small is None else np.sqrt(row_forms(gradient, small.cov) + extra)
-        df = fit.df_resid if small is None else small.df(gradient)
+        # A penalised fit's band is Bayesian, and normal as in mgcv.
+        df = small.df(gradient) if small else np.inf if fit.penalties else fit.df_resid
         with np.errstate(all="ignore"):
             estimate, gain = transform.value(working), np.abs(transform.slope(working))
             statistic = _ratio(working, error)
@@ -118,7 +118,13 @@ class Method:
                     pvalue = two_sided(statistic, fit.df_resid)
                 else:
                     cutoff, pvalue = critical(self.alpha, df), two_sided(statistic, df)
-                    if self.name == "simultaneous":
+                    if self.name == "selection":
+                        tries = self._tries(gradient)
+                        cutoff, pvalue = (
+                            critical(self.alpha / tries, df),
+                            np.minimum(pvalue * tries, 1),
+                        )
+                    elif self.name == "simultaneous":
                         cutoff, pvalue = self._supremum(gradient, statistic, df)
                     limits = np.array([working - cutoff * error, working + cutoff * error])
                 limits = np.sort(transform.value(limits), axis=0)
@@ -146,6 +152,14 @@ class Method:
         tail = np.minimum(_level_reaching(ordered, null), _level_reaching(-ordered[::-1], -null))
         return limits, np.clip(2 * tail, 1 / (len(ordered) + 1), 1)
 
+    def _tries(self, gradient: Array) -> Array:
+        """For Bonferroni's bound: the number of candidates, where the searched term is involved."""
+        design, name = self.fit.design, next(iter(self.fit.selected))[0]
+        columns = design.triangle[design.first :, anova_rows(design.layout)[name, "overall"]]
+        sizes = np.outer(np.linalg.norm(gradient, axis=1), np.linalg.norm(columns, axis=0))
+        involved = (np.abs(gradient @ columns) > 1e-9 * sizes).any(axis=1)
+        return np.where(involved, self.fit.facts["candidates"], 1)
+
     def _supremum(self, gradient: Array, statistic: Array, df: Any) -> tuple[Array, Array]:
         """The cutoff and p-values from the largest standardised error over all the quantities."""
         rng = np.random.default_rng(0 if self.rng is None else self.rng)
@@ -161,17 +175,6 @@ class Method:
         adjusted = np.searchsorted(smallest, pointwise, side="right") / _SUPREMUM_DRAWS
         bonferroni = np.minimum(pointwise * len(directions), 1 / _SUPREMUM_DRAWS)
         return critical(level, df), np.maximum(np.maximum(adjusted, bonferroni), pointwise)
-
-
-def critical(alpha: float, df: Any) -> Array:
-    """The two-sided cutoff of t, or of the normal for infinite `df`."""
-    return -special.ndtri(alpha / 2) if np.all(np.isinf(df)) else -special.stdtrit(df, alpha / 2)
-
-
-def two_sided(statistic: Array, df: Any) -> Array:
-    """The two-sided p-value of t, or of the normal for infinite `df`."""
-    below = -np.abs(statistic)
-    return 2 * (special.ndtr(below) if np.all(np.isinf(df)) else special.stdtr(df, below))
 
 
 def _ratio(top: Array, bottom: Array) -> Array:

@@ -1,21 +1,26 @@
 """The null distribution of a penalised likelihood-ratio statistic."""
 
 import numpy as np
-from scipy import integrate, special
+from scipy import integrate
 
 from glmsplines.arrays import Array, Seed
 from glmsplines.design.hypotheses import Hypothesis
 from glmsplines.errors import InferenceError
+from glmsplines.inference.distributions import tail_probability
 from glmsplines.inference.fit import Fit
 from glmsplines.solver.smoothing import Penalty, penalty_matrix
 
 _DRAWS = 10_000
 
 
-def penalised_pvalue(fit: Fit, hypothesis: Hypothesis, chi2: float, rng: Seed) -> float:
+def penalised_pvalue(
+    fit: Fit, hypothesis: Hypothesis, null: Array, chi2: float, rng: Seed
+) -> float:
     """Refer the statistic to a weighted sum of χ²₁, repeating any choice of smoothing.
 
-    A direction with information d under a penalty λ has weight d / (d + λ).
+    A direction with information d under a penalty λ has weight d / (d + λ). With estimated
+    smoothing and few rows the statistic runs larger than this limit, so it is capped by its own
+    quadratic approximation at the `null` fit, which it equals for a Gaussian model.
     """
     tested = [term for term in fit.penalties if set(term.atoms) & set(hypothesis.atoms)]
     whole = all(set(term.atoms) <= set(hypothesis.atoms) for term in tested)
@@ -24,48 +29,52 @@ def penalised_pvalue(fit: Fit, hypothesis: Hypothesis, chi2: float, rng: Seed) -
             "Single coefficients of a penalised term cannot be tested. Use linearity_test() or "
             "contrast()."
         )
-    others = [term for term in fit.penalties if term not in tested]
-    information = fit.engine.score_and_information(fit, fit.coef)[1] + penalty_matrix(others)
-    information += 1e-12 * np.trace(information) * np.eye(len(information))
-    unpenalised = hypothesis.df - sum(len(term.root) for term in tested)
+    others = penalty_matrix([term for term in fit.penalties if term not in tested])
+    score, information = fit.engine.score_and_information(fit, null)
+    information += others + 1e-12 * np.trace(information) * np.eye(len(null))
+    covariance = np.linalg.inv(information)
+    step = covariance @ (score - np.dot(others, null)) / np.sqrt(fit.dispersion)
 
-    def strengths(terms: list[Penalty]) -> Array:
-        """Each direction's d / λ."""
+    def spectrum(terms: list[Penalty]) -> tuple[Array, Array]:
+        """Each direction's d / λ, and the square of its standardised estimate."""
         root = np.vstack([np.sqrt(term.weight) * term.root for term in terms])
-        variances = np.linalg.eigvalsh(root @ np.linalg.solve(information, root.T))
-        return 1 / np.maximum(variances, 1e-15 * variances[-1])
+        variances, axes = np.linalg.eigh(root @ covariance @ root.T)
+        variances = np.maximum(variances, 1e-15 * variances[-1])
+        return 1 / variances, (root @ step @ axes) ** 2 / variances
 
     fixed = [term for term in tested if not term.estimated]
-    weights = np.r_[np.ones(unpenalised), 1 / (1 + 1 / strengths(fixed)) if fixed else []]
+    strengths, squares = spectrum(fixed) if fixed else (np.empty(0), np.empty(0))
+    shrinkage = strengths / (1 + strengths)
+    weights = np.r_[np.ones(hypothesis.df - sum(len(term.root) for term in tested)), shrinkage]
+    bound = tail_probability(chi2, hypothesis.df, fit.df_resid)  # No weight exceeds 1.
     if len(fixed) == len(tested):
-        return min(
-            weighted_chi2_tail(chi2, weights, fit.df_resid), _bound(fit, chi2, hypothesis.df)
-        )
+        return min(weighted_chi2_tail(chi2, weights, fit.df_resid), bound)
     generator = np.random.default_rng(0 if rng is None else rng)
     draws = generator.standard_normal((_DRAWS, len(weights))) ** 2 @ weights
+    contrast = hypothesis.contrast
+    quadratic = (
+        contrast @ step @ np.linalg.solve(contrast @ covariance @ contrast.T, contrast @ step)
+    )
+    quadratic += squares @ shrinkage - spectrum(tested)[1].sum()
     for term in (term for term in tested if term.estimated):
-        draws += _after_reml(strengths([term]), generator)
+        strengths, squares = spectrum([term])
+        simulated = generator.standard_normal((_DRAWS, len(squares))) ** 2
+        statistics = _after_reml(strengths, np.vstack([squares, simulated]))
+        quadratic, draws = quadratic + statistics[0], draws + statistics[1:]
     if np.isfinite(fit.df_resid):
         draws *= fit.df_resid / generator.chisquare(fit.df_resid, _DRAWS)
-    simulated = (np.count_nonzero(draws >= chi2 - 1e-3) + 1) / (_DRAWS + 1)
-    return min(simulated, _bound(fit, chi2, hypothesis.df))
+    exceeded = np.count_nonzero(draws >= min(chi2, quadratic) - 1e-3)
+    pvalue = (exceeded + 1) / (_DRAWS + 1)
+    return float(pvalue if exceeded else min(pvalue, bound))
 
 
-def _bound(fit: Fit, chi2: float, df: int) -> float:
-    """No weight exceeds 1, so the unpenalised reference bounds the p-value."""
-    chi2 = max(chi2, 0)
-    if np.isinf(fit.df_resid):
-        return float(special.chdtrc(df, chi2))
-    return float(special.fdtrc(df, fit.df_resid, chi2 / df))
-
-
-def _after_reml(strengths: Array, rng: np.random.Generator) -> Array:
-    """Simulate the statistic in its normal limit, choosing the smoothing anew for each draw."""
+def _after_reml(strengths: Array, squares: Array) -> Array:
+    """The statistic of a normal model for each row of `squares`, with the smoothing that it chooses."""
     grid = strengths.max() * np.exp(np.r_[np.inf, np.arange(5, -14, -0.2)])
     weights = strengths[:, None] / (strengths[:, None] + grid)
-    statistics = rng.standard_normal((_DRAWS, len(strengths))) ** 2 @ weights
+    statistics = squares @ weights
     best = (statistics + np.log1p(-weights).sum(axis=0)).argmax(axis=1)
-    return statistics[np.arange(_DRAWS), best]
+    return statistics[np.arange(len(squares)), best]
 
 
 def weighted_chi2_tail(statistic: float, weights: Array, df: float = np.inf) -> float:

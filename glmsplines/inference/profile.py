@@ -65,11 +65,15 @@ class Profile:
         self.best = fit.optimum
         self.centre = estimand.working(self.best.coef[None])[0]
         self.live = np.flatnonzero(error > 0)
-        typical = np.sqrt(len(fit.coef) / np.sum(1 / np.linalg.eigvalsh(fit.model_cov).clip(1e-300)))
+        typical = np.sqrt(
+            len(fit.coef) / np.sum(1 / np.linalg.eigvalsh(fit.model_cov).clip(1e-300))
+        )
         self.problem = replace(fit.problem, drift=np.inf, error=typical)
 
     def _batches(self, count: int) -> list[slice]:
-        return list(blocks(count, _BATCH_CELLS // (self.fit.setup.n_rows + len(self.fit.coef) ** 2)))
+        return list(
+            blocks(count, _BATCH_CELLS // (self.fit.setup.n_rows + len(self.fit.coef) ** 2))
+        )
 
     def limits(self, cutoff: float) -> Array:
         """The limits, shape (2, quantities), at which the likelihood-ratio statistic is `cutoff`."""
@@ -91,12 +95,17 @@ class Profile:
             for part in self._batches(len(which)):
                 pull = _Pull(estimand, which[part], (side / scale)[part])
                 weights = first, 0.03, final
-                end = follow_barrier(pull, barrier, start[part], weights, tolerance=tolerance, convex=convex)
+                end = follow_barrier(
+                    pull, barrier, start[part], weights, tolerance=tolerance, convex=convex
+                )
                 start[part], reached[part] = end.coef, end.converged
             return reached
 
         # The barrier's curvature at its centre gives each quantity's range, within a small factor.
-        spread, (inner, slopes, _) = np.linalg.inv(middle.hessian[0]), self.estimand.expand(start, which)
+        spread, (inner, slopes, _) = (
+            np.linalg.inv(middle.hessian[0]),
+            self.estimand.expand(start, which),
+        )
         scale, first = np.sqrt(row_forms(slopes, spread)), 0.4
         if not isinstance(self.estimand, Linear):
             # A saturated mean gives no slope to follow, so set out along its linear predictor.
@@ -131,9 +140,14 @@ class Profile:
         for _ in range(6):
             tight = np.ones(len(which), bool)
             for i in (open_[part] for part in self._batches(len(open_))):
-                spring = _Pull(self.estimand, which[i], stiffness[i] * self.fit.dispersion, values[i])
+                spring = _Pull(
+                    self.estimand, which[i], stiffness[i] * self.fit.dispersion, values[i]
+                )
                 found = problem.plus(spring).solve(coef[i], 1e-10)
-                energy = stiffness[i] * (self.estimand.expand(found.coef, which[i]).value - values[i]) ** 2
+                energy = (
+                    stiffness[i]
+                    * (self.estimand.expand(found.coef, which[i]).value - values[i]) ** 2
+                )
                 total = 2 * (found.value - self.best.value) / self.fit.dispersion
                 # The spring's force is the profile's slope, so its energy is half of what is left.
                 out[i] = np.where(found.converged, np.maximum(total + energy, 0), out[i])

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from glmsplines.arrays import Array, Seed
 from glmsplines.design.hypotheses import Hypothesis, anova_rows, without
 from glmsplines.errors import InferenceError, check_choice
 from glmsplines.inference.boundary import boundary_pvalue
+from glmsplines.inference.distributions import tail_probability
 from glmsplines.inference.fit import Fit, TestResult
 from glmsplines.inference.penalised import penalised_pvalue
 
@@ -37,7 +37,7 @@ def reported(fit: Fit, chi2: float, df: int, pvalue: float | None = None) -> Tes
     """Refer a statistic to χ², or to F if the dispersion is estimated."""
     chi2, known = max(float(chi2), 0.0), np.isinf(fit.df_resid)
     if pvalue is None:
-        pvalue = special.chdtrc(df, chi2) if known else special.fdtrc(df, fit.df_resid, chi2 / df)
+        pvalue = tail_probability(chi2, df, fit.df_resid)
     return TestResult(chi2 if known else chi2 / df, float(pvalue), df)
 
 
@@ -66,7 +66,10 @@ def run_test(fit: Fit, hypothesis: Hypothesis, test: str, rng: Seed = None) -> T
     if fit.constrained:
         return reported(fit, chi2, df, boundary_pvalue(fit, hypothesis, null.coef, chi2, rng))
     return reported(
-        fit, chi2, df, penalised_pvalue(fit, hypothesis, chi2, rng) if penalised else None
+        fit,
+        chi2,
+        df,
+        penalised_pvalue(fit, hypothesis, null.coef, chi2, rng) if penalised else None,
     )
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from glmsplines.arrays import Array, matrix_root, row_forms
+from glmsplines.arrays import Array, blocks, matrix_root, row_forms
 
 FEW_CLUSTERS = 30  # For a sandwich covariance.
-FEW_GROUPS = 50  # For a mixed model.
+FEW_EFFECTIVE_CLUSTERS = 60
+FEW_GROUPS = 60  # For a mixed model.
 
 
 @dataclass(eq=False)
@@ -44,27 +45,41 @@ class ReducedBias:
         moves = np.einsum("gij,gj->gi", adjustments, scores @ root) @ root.T
         return cls(moves.T @ moves, root, shares, adjustments)
 
-    def _wishart_df(self, contrasts: Array) -> Array:
-        """Match a Wishart's variance to the sandwich's, for contrasts of shape (m, q, p)."""
-        count = contrasts.shape[1]
+    def at_least(self, floor: Array) -> None:
+        """Raise the covariance to `floor` in every direction in which it is smaller."""
+        root = np.linalg.cholesky(floor)
+        sizes, axes = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, self.cov).T))
+        self.cov = (root @ axes * np.maximum(sizes, 1)) @ (root @ axes).T
+
+    def wishart_df(self, contrasts: Array) -> Array:
+        """Match a Wishart's variance to the sandwich's, for contrasts of shape (m, q, p).
+
+        This is the effective number of clusters behind each set of contrasts. Clusters g and h
+        have adjusted scores with covariance ``own[g] - pulled[g].T @ pulled[h]``, or without
+        `own` if they differ.
+        """
+        size, count, width = contrasts.shape
         directions = np.linalg.qr((contrasts @ self.root).transpose(0, 2, 1))[0]
         adjusted = self.adjustments @ directions[:, None]
         pulled = self.shares @ adjusted
-        covariances = -np.einsum("mgps,mhpt->mghst", pulled, pulled, optimize=True)
-        own = np.arange(len(self.shares))
-        covariances[:, own, own] += adjusted.transpose(0, 1, 3, 2) @ pulled
-        mean = np.einsum("mggss->m", covariances) / count
-        spread = np.einsum("mghst,mghts->m", covariances, covariances)
-        spread += (np.einsum("mghss->mgh", covariances) ** 2).sum(axis=(1, 2))
-        return np.maximum(count * (count + 1) * mean**2 / (spread + 1e-300), count)
+        own, lost = adjusted.swapaxes(2, 3) @ pulled, pulled.swapaxes(2, 3) @ pulled
+        own_trace, lost_trace = np.einsum("mgss->mg", own), np.einsum("mgss->mg", lost)
+        flat = pulled.reshape(size, -1, width * count)
+        crossed = (flat.swapaxes(1, 2) @ flat).reshape(size, width, count, width, count)
+        spread = np.einsum("masbt,masbt->m", crossed, crossed + crossed.swapaxes(2, 4))
+        spread += np.einsum("mgst,mgst->m", own, own - 2 * lost)
+        spread += (own_trace * (own_trace - 2 * lost_trace)).sum(axis=1)
+        mean = (own_trace - lost_trace).sum(axis=1) / count
+        return np.maximum(count * (count + 1) * mean**2 / np.maximum(spread, 1e-300), count)
 
     def df(self, rows: Array) -> Array:
         """Degrees of freedom of each row's t statistic."""
-        return self._wishart_df(rows[:, None, :])
+        parts = blocks(len(rows), 2_000_000 // self.shares.size)
+        return np.concatenate([np.empty(0), *(self.wishart_df(rows[part, None]) for part in parts)])
 
     def pvalue(self, chi2: float, contrast: Array) -> float:
         """The p-value of a Wald statistic."""
-        count, df = len(contrast), self._wishart_df(contrast[None])[0]
+        count, df = len(contrast), self.wishart_df(contrast[None])[0]
         return float(special.fdtrc(count, df - count + 1, chi2 * (df - count + 1) / (df * count)))
 
 

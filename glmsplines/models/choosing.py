@@ -127,7 +127,8 @@ def select_knots(
     KnotSelection
         The named tuple ``(table, fit)``. The table has a row per number of knots, 0 for the
         line. The fit's ``anova`` and ``linearity_test`` report p-values for this predictor that
-        account for the search, even if the line was chosen.
+        account for the search, even if the line was chosen, and its default intervals are widened
+        for it.
     """
     if not isinstance(model, SplineModel):
         raise TypeError("select_knots takes an unfitted model, as glm(...) or fit.model.")
@@ -167,6 +168,7 @@ def select_knots(
     best._fit.facts["search"] = (
         f"{criterion.upper()} among a line and {', '.join(map(str, list(fits)[1:]))} knots"
     )
+    best._fit.facts["candidates"], best._fit.default_interval = len(fits), "selection"
     pvalue = tests["nonlinear"].pvalue
     table.attrs.update(
         pvalue=pvalue, notes=[f"Nonlinearity, allowing for the search: p = {pvalue:.3g}.", *notes]

@@ -174,6 +174,11 @@ class CoxEngine(Engine):
             sets, self.setup.working, weights, counts, self.ties == "efron", self.setup.offset
         )
 
+    @property
+    def events(self) -> float:
+        """See `Engine`."""
+        return float(self.loss.counts[self.loss.sets.event].sum())
+
     def hazards(self, coef: Array) -> Hazards:
         """The state of the risk sets at one set of coefficients."""
         return self.loss.hazards(self.loss.linear_predictor(coef[None]))
@@ -240,7 +245,7 @@ class SplinePHReg(SplineModel, PHReg):
         coef = found.coef[0]
         if found.diverged[0] or (not found.converged[0] and np.ptp(coef @ loss.design) > 200):
             raise SeparationError(
-                f"The events are separated by {self._terms_along(found.step[0])}: the partial "
+                f"The events are separated by {self._terms_along(found.step[0] if found.diverged[0] else coef)}: the partial "
                 "likelihood rises for ever, as with a level that has no events, so a hazard ratio "
                 "is 0 or infinite. Merge sparse levels, stratify by them, or use fewer knots."
             )
@@ -258,7 +263,7 @@ class SplinePHReg(SplineModel, PHReg):
             clusters = engine.setup.sample.labels("groups", groups)
             scores = group_sums(state.scores().T, clusters.codes, len(clusters.categories)).T
             use_clusters(
-                fit, bread, clusters, scores, lambda: state.cluster_informations(clusters.codes)
+                fit, bread, clusters, scores, lambda: (state.information_rows(), clusters.codes)
             )
         elif (loss.weights % 1).any():
             scores = state.scores()

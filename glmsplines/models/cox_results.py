@@ -204,7 +204,7 @@ class SplinePHRegResults(SplineResults, PHRegResults):
 
     def _compute_statistics(self) -> dict[str, float]:
         loss, size = self.model._engine.loss, len(self._fit.coef)
-        events = loss.counts[loss.sets.event].sum()
+        events = self.model._engine.events
         rank = ranks(loss.linear_predictor(self._fit.coef[None]))
         with np.errstate(invalid="ignore"):
             concordance = harrell_c(rank, loss.sets, loss.weights * loss.counts)[0]

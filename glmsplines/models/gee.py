@@ -21,6 +21,7 @@ from glmsplines.errors import (
 )
 from glmsplines.inference.fit import Fit, Refitter
 from glmsplines.inference.resampling import identified
+from glmsplines.inference.small_sample import FEW_CLUSTERS
 from glmsplines.limits import MAX_VISITS
 from glmsplines.models.base import SplineModel, caller_variables, refuse_shaped_terms, traced
 from glmsplines.models.families import make_family, read_outcome
@@ -93,7 +94,7 @@ def gee(
 
 @dataclass(eq=False)
 class GEERefitter(Refitter):
-    """Refits with each cluster's weights multiplied by a count."""
+    """Refits with clusters repeated."""
 
     problem: Problem
     coef: Array
@@ -103,8 +104,8 @@ class GEERefitter(Refitter):
     def __call__(self, counts: Array) -> Solution:
         """See `Refitter`."""
         equations: Any = self.problem.objective
-        weights = counts[:, equations.structure.groups] * equations.loss.weights
-        batch = replace(equations, loss=replace(equations.loss, weights=weights))
+        weights = counts[:, equations.structure.groups]
+        batch = replace(equations, counts=weights)
         found = replace(self.problem, objective=batch).solve(
             np.tile(self.coef, (len(counts), 1)), 1e-10
         )
@@ -184,7 +185,8 @@ class SplineGEE(SplineModel, GEE):
             The most iterations to allow.
         cov_type : {"robust", "bias_reduced", "naive"}, optional
             The plain sandwich, as in geepack; the CR2 sandwich with its degrees of freedom; or the
-            model-based covariance. By default the second with under 30 clusters, else the first.
+            model-based covariance. By default the second with under 30 clusters, else the first,
+            with corrected default tests and intervals if few clusters inform some term.
 
         Returns
         -------
@@ -208,23 +210,20 @@ class SplineGEE(SplineModel, GEE):
         naive = bread * dispersion[0]
         fit = Fit(engine, coef, naive, naive, float(dispersion[0]))
 
-        def informations() -> Array:
-            parts = np.split(columns, np.cumsum(structure.sizes)[:-1])
-            return np.array([part.T @ part for part in parts])
-
         scores = structure.totals(columns * values[:, 0, -1:])
         few = None if cov_type is None else cov_type == "bias_reduced"
-        use_clusters(fit, bread, engine.clusters, scores, informations, few=few)
+        use_clusters(
+            fit, bread, engine.clusters, scores, lambda: (columns, structure.groups), few=few
+        )
         facts = {
             "rank": len(coef),
             "count": engine.count,
             "robust": fit.cov,
             "correlation": correlation[0],
         }
-        fit.facts.update(
-            facts, cov_type=cov_type or ("bias_reduced" if fit.small_sample else "robust")
-        )
-        if fit.small_sample:
+        cov_type = cov_type or ("bias_reduced" if len(scores) < FEW_CLUSTERS else "robust")
+        fit.facts.update(facts, cov_type=cov_type)
+        if fit.small_sample and cov_type == "bias_reduced":
             fit.cov, fit.always_corrects = fit.small_sample.cov, True
             fit.default_test = fit.default_interval = "wald"
         elif cov_type == "naive":

@@ -45,7 +45,9 @@ class Recipe:
         """The problem for one loss, or a batch of them."""
         problem = replace(loss.problem(self.unit), cones=self.cones)
         if self.firth:
-            problem = replace(problem.plus(FirthPenalty(loss)), drift=np.inf, maxiter=500, convex=False)
+            problem = replace(
+                problem.plus(FirthPenalty(loss)), drift=np.inf, maxiter=500, convex=False
+            )
         return problem if self.penalty is None else problem.plus(Quadratic(self.penalty))
 
 
@@ -110,6 +112,15 @@ class GLMEngine(Engine):
         weights = self.weight("freq_weights", "var_weights", "trials", "weights")
         y, offset = self.setup.sample.extras["y"], self.setup.offset
         return GLMLoss(likelihood_of(self.family), self.setup.working, y, weights, offset)
+
+    @property
+    def events(self) -> float:
+        """See `Engine`."""
+        if not has_fixed_dispersion(self.family):
+            return np.inf
+        y, counts = self.loss.y, self.weight("freq_weights", "trials")
+        binomial = isinstance(self.family, families.Binomial)
+        return float(min(counts @ y, counts @ (1 - y) if binomial else np.inf))
 
     @cached_property
     def cones(self) -> Cones | None:

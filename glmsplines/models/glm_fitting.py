@@ -10,7 +10,7 @@ from statsmodels.genmod import families
 from glmsplines.arrays import Array
 from glmsplines.design.design import Design
 from glmsplines.design.hypotheses import without
-from glmsplines.design.monotone import term_atoms
+from glmsplines.design.monotone import slopes, term_atoms
 from glmsplines.errors import (
     ConvergenceError,
     DataError,
@@ -24,10 +24,15 @@ from glmsplines.inference.fit import Fit
 from glmsplines.models.base import traced
 from glmsplines.models.families import has_fixed_dispersion
 from glmsplines.models.glm_engine import GLMEngine, Recipe
+from glmsplines.solver.glm import GLMLoss
+from glmsplines.solver.newton import Solution
+from glmsplines.solver.problem import Problem
 from glmsplines.solver.products import grams
 from glmsplines.solver.separation import separating_direction
 from glmsplines.solver.smoothing import Penalty, choose_smoothing, penalty_matrix
 
+_FEW_SKEWED_ROWS = 200  # Below this, Wald tests of an inverse Gaussian model reject too often.
+_ONE_VALLEY_ROWS = 2_000  # Beyond this the likelihood swamps Firth's penalty.
 _WALD_TYPE = ("wald", "score", "simultaneous")
 
 
@@ -70,8 +75,10 @@ def fit_glm(
             found, path = traced(replace(problem, drift=np.inf), start)
     binds = bool(cones and not (found.converged[0] and cones.slack(found.coef)[0] >= 0))
     if binds:
-        found = replace(problem, cones=cones, drift=np.inf).solve(loss.flat_start()[None])
+        found = _constrained(replace(problem, cones=cones, drift=np.inf), loss, firth)
         path = [np.r_[found.value, found.coef[0]]]
+    if binds and not found.converged[0] and np.ptp(loss.linear_predictor(found.coef[0])) > 1e3:
+        raise _separated(engine, [slope.factor.argument.text for slope in slopes(design)])
     if not found.converged[0]:
         raise _no_convergence(engine, len(path))
     fit = _with_covariance(engine, found.coef[0], recipe, fixed, scale)
@@ -80,7 +87,7 @@ def fit_glm(
     plain = not (firth or penalties)
     fit.facts.update(deviance=fit.path[-1, 0] if plain else loss.deviance(fit.coef), binds=binds)
     fit.firth, fit.constrained, fit.penalties = firth, bool(cones), penalties
-    _set_rules(fit)
+    _set_rules(fit, engine)
     return fit
 
 
@@ -129,6 +136,22 @@ def _starts(design: Design, start_params: Any, default: Array) -> Iterator[Array
     yield default
 
 
+def _constrained(problem: Problem, loss: GLMLoss, firth: bool) -> Solution:
+    """Solve under the constraints. Firth's penalty is not convex, so take the best of many starts."""
+    starts = loss.flat_start()[None]
+    if not firth or len(loss.y) > _ONE_VALLEY_ROWS:
+        return problem.solve(starts)
+    # The valleys differ in how steep the curve is, so start along a path towards a step.
+    steep = Problem(loss, cones=problem.cones, drift=1.0).solve(starts, 1e-5).coef
+    lengths = np.geomspace(0.5, 200, 12)[:, None] / max(np.linalg.norm(steep - starts), 1e-3)
+    starts = np.vstack(
+        [starts, starts + lengths * (steep - starts), starts + lengths * problem.cones.inward]
+    )  # type: ignore[union-attr]
+    found = problem.solve(starts)
+    best = np.argmin(np.where(found.converged, found.value, np.inf))
+    return Solution(*(part[[best]] for part in vars(found).values()))
+
+
 def _check_separation(
     engine: GLMEngine, penalties: list[Penalty], unless: Recipe | None = None, start: Any = None
 ) -> None:
@@ -139,7 +162,7 @@ def _check_separation(
         return
     if unless is not None:
         free = without(design, tuple(excluded)).free
-        if unless(loss).within(0 * start, free).solve((start @ free)[None], 1e-8).converged[0]:
+        if unless(loss).within(0 * start, free).solve((start @ free)[None]).converged[0]:
             return
 
     def separates(atoms: set[int]) -> bool:
@@ -157,7 +180,11 @@ def _check_separation(
             excluded |= terms[name]
         else:
             culprits.insert(0, name)
-    raise SeparationError(
+    raise _separated(engine, culprits)
+
+
+def _separated(engine: GLMEngine, culprits: list[str]) -> SeparationError:
+    return SeparationError(
         f"{engine.setup.outcome} is separated by {', '.join(culprits)}: some rows, such as a level "
         "with no events, are predicted perfectly, so the estimates are infinite. Use "
         "glm(...).fit(firth=True), merge sparse levels, or use fewer knots."
@@ -201,7 +228,7 @@ def _with_covariance(
     return fit
 
 
-def _set_rules(fit: Fit) -> None:
+def _set_rules(fit: Fit, engine: GLMEngine) -> None:
     """Choose default methods that are valid for this kind of fit, and refuse those that are not."""
     if fit.firth or fit.constrained or fit.penalties:
         fit.default_test = "lr"
@@ -210,6 +237,8 @@ def _set_rules(fit: Fit) -> None:
         )
     if fit.firth or fit.constrained:
         fit.default_interval = "profile"
+    if isinstance(engine.family, families.InverseGaussian) and fit.df_resid < _FEW_SKEWED_ROWS:
+        fit.default_test, fit.default_interval = "lr", "wald" if fit.penalties else "profile"
     if fit.facts["binds"]:
         reason = (
             "The monotone constraint binds, so the estimates are not normal and Wald theory fails. "

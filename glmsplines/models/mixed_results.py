@@ -8,6 +8,7 @@ import pandas as pd
 from statsmodels.regression.mixed_linear_model import MixedLMParams, MixedLMResults
 
 from glmsplines.arrays import Array
+from glmsplines.errors import InferenceError
 from glmsplines.inference.fit import Fit
 from glmsplines.models.base import SplineModel
 from glmsplines.models.prediction import MeanPrediction
@@ -118,6 +119,21 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
             None,
         )
         return stock
+
+    @property
+    def score_obsv(self) -> Array:
+        """Not available: the rows of a group are not independent."""
+        raise InferenceError(
+            "A mixed model has no score for each row, and so no covariance from it."
+        )
+
+    covjac = covjhj = bsejac = bsejhj = score_obsv
+
+    @property
+    def hessv(self) -> Array:
+        """The Hessian of the log-likelihood in the fixed effects."""
+        from_raw = self._fit.design.from_raw
+        return -from_raw.T @ np.linalg.solve(self._fit.cov, from_raw)
 
     def profile_re(self, *args: Any, **kwargs: Any) -> Any:
         """Statsmodels' profile likelihood of one variance."""

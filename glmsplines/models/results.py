@@ -69,9 +69,9 @@ class SplineResults(Presenting, InheritedMembers):
             notes.append(f"Knots of {factor.argument.text}: {knots}.")
         notes += self._own_notes()
         if fit.small_sample:
+            count = fit.facts.get("n_groups", fit.clusters)
             notes.append(
-                f"With only {fit.facts.get('n_groups', fit.clusters)} clusters, tests and intervals "
-                "have a small-sample correction."
+                f"With {count} clusters, tests and intervals have a small-sample correction."
             )
         if fit.selected:
             notes.append(
@@ -104,7 +104,9 @@ class SplineResults(Presenting, InheritedMembers):
         summary.add_table_2cols(self, title or heading, left, right, yname, xname)
         limits = self.conf_int(alpha).to_numpy()
         columns = (part.to_numpy() for part in (self.params, self.bse, self.tvalues, self.pvalues))
-        summary.tables.append(summary_params((self, *columns, limits), yname, xname, alpha, self.use_t))
+        summary.tables.append(
+            summary_params((self, *columns, limits), yname, xname, alpha, self.use_t)
+        )
         method = Method.choose(self._fit, alpha=alpha)
         special = [f"P-values match the {method.label} intervals."] * (method.name != "wald")
         summary.add_extra_txt(self._notes() + special)

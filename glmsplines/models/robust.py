@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 
 from glmsplines.arrays import Array
+from glmsplines.design.hypotheses import anova_rows, without
 from glmsplines.errors import DataError, GLMSplinesError, InferenceError, check_choice
 from glmsplines.inference.fit import Fit
-from glmsplines.inference.small_sample import FEW_CLUSTERS, ReducedBias
+from glmsplines.inference.small_sample import FEW_CLUSTERS, FEW_EFFECTIVE_CLUSTERS, ReducedBias
 from glmsplines.limits import MAX_CORRECTED_CLUSTERS
 from glmsplines.models.glm_engine import GLMEngine
 from glmsplines.solver.products import grams, leverages
 
+_EVENTS_PER_COEFFICIENT = 5
 GLM_COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 
 
 def use_sandwich(fit: Fit, bread: Array, meat: Array) -> None:
     """Give a fit a robust covariance, and refuse what relies on the likelihood."""
-    fit.cov = bread @ meat @ bread
+    fit.cov, fit.default_test, fit.default_interval = bread @ meat @ bread, "wald", "wald"
     reason = (
         "A robust covariance says that the likelihood is not to be trusted, so likelihood-ratio, "
         "score, profile and parametric methods are invalid. Use Wald tests or the bootstrap."
@@ -32,28 +34,45 @@ def use_clusters(
     bread: Array,
     clusters: pd.Categorical,
     scores: Array,
-    informations: Callable[[], Array],
+    informed: Callable[[], tuple[Array, Array]],
     *,
     factor: float = 1.0,
     few: bool | None = None,
 ) -> None:
-    """Give a fit a cluster sandwich and, if there are `few` clusters, a small-sample default.
+    """Give a fit a cluster sandwich and, if `few` clusters inform it, a small-sample default.
 
-    `scores` has a row per cluster, and `informations` gives each cluster's information.
+    `scores` has a row per cluster. `informed` gives rows whose outer products add up to the
+    information, and the cluster of each.
     """
-    if len(scores) < 2:
+    count, width = scores.shape
+    if count < 2:
         raise DataError("All rows are in one cluster, and a robust covariance needs several.")
     use_sandwich(fit, bread, factor * scores.T @ scores)
-    fit.clusters, fit.groups = len(scores), clusters.codes.astype(np.intp)
+    fit.clusters, fit.groups = count, clusters.codes.astype(np.intp)
     fit.group_names = clusters.categories.tolist()
-    if few and len(scores) > MAX_CORRECTED_CLUSTERS:
+    affordable = count < FEW_CLUSTERS or (count <= MAX_CORRECTED_CLUSTERS and width <= 60)
+    if few and not affordable:
         raise InferenceError(
-            f"The small-sample correction takes at most {MAX_CORRECTED_CLUSTERS} clusters; with "
-            f"{len(scores):,} the plain sandwich serves."
+            f"The small-sample correction takes at most {MAX_CORRECTED_CLUSTERS} clusters and 60 "
+            "coefficients. Use the plain sandwich."
         )
-    if len(scores) < FEW_CLUSTERS if few is None else few:
-        fit.small_sample = ReducedBias.of(bread, scores, informations())
+    if few is False or not affordable:
+        return
+    rows, groups = informed()
+    parts = np.split(rows[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
+    small = ReducedBias.of(bread, scores, np.array([part.T @ part for part in parts]))
+    rare = fit.engine.events < _EVENTS_PER_COEFFICIENT * width
+    if few or rare or count < FEW_CLUSTERS or _effective(fit, small) < FEW_EFFECTIVE_CLUSTERS:
+        fit.small_sample = small
         fit.default_test = fit.default_interval = "satterthwaite"
+        if rare:  # A handful of events can agree by chance, and leave a sandwich far too small.
+            small.at_least(fit.model_cov)
+
+
+def _effective(fit: Fit, small: ReducedBias) -> float:
+    """The fewest effective clusters behind any test of the analysis of variance."""
+    tests = (without(fit.design, atoms) for atoms in set(anova_rows(fit.design.layout).values()))
+    return min((small.wishart_df(test.contrast[None])[0] for test in tests), default=np.inf)
 
 
 def set_glm_covariance(fit: Fit, engine: GLMEngine, cov_type: str, cov_kwds: Any) -> None:
@@ -86,12 +105,11 @@ def set_glm_covariance(fit: Fit, engine: GLMEngine, cov_type: str, cov_kwds: Any
         corrected = options.get("use_correction", True) and size > 1
         factor = size / (size - 1) * (count - 1) / spare if corrected else 1.0
 
-        def informations() -> Array:
-            members = (groups == group for group in range(size))
-            return np.vstack([grams(design[:, rows], weight[None, rows]) for rows in members])
+        def informed() -> tuple[Array, Array]:
+            return (design * np.sqrt(weight)).T, groups
 
         scores = np.column_stack([np.bincount(groups, row * score) for row in design])
-        use_clusters(fit, bread, clusters, scores, informations, factor=factor)
+        use_clusters(fit, bread, clusters, scores, informed, factor=factor)
         return
     squares = score**2 / repeats * (count / spare if cov_type == "HC1" else 1)
     if cov_type in ("HC2", "HC3"):

@@ -2,7 +2,7 @@
 
 Rows are sorted by cluster, then time. Arrays have a row per observation and a column per member
 of the batch; `decorrelate` takes one more axis. Residuals are Pearson's, with mean square 1, and
-come multiplied by `roots`, the square roots of the weights.
+come multiplied by `roots`, whose products weigh the pairs.
 """
 
 from functools import cached_property

@@ -147,16 +147,11 @@ class Hazards:
             self.loss.design.T * self.residuals - at_event + self.risk * sets.exposure(moved, own)
         )
 
-    def cluster_informations(self, groups: Array) -> Array:
-        """For a batch of one: about how much of the information each of a few clusters holds."""
-        design, risk = self.loss.design, self.risk[:, 0]
-        mean, moved, own = self.means()
-        passed, parts = self.sets.exposure(moved, own), []
-        for inside in (groups == group for group in range(groups.max() + 1)):
-            rows, present = design[:, inside] * risk[inside], self.sets.at_risk(risk * inside)
-            cross = rows @ passed[inside]
-            squares = (rows * self.cumulative[inside, 0]) @ design[:, inside].T
-            part = squares - cross - cross.T + (moved.T * present) @ mean
-            sizes, axes = np.linalg.eigh(part + part.T)
-            parts.append((axes * np.maximum(sizes / 2, 0)) @ axes.T)
-        return np.array(parts)
+    def information_rows(self) -> Array:
+        """For a batch of one: rows whose outer products give about each row's information.
+
+        Each is centred on the mean of the risk sets that it was in, and scaled by its hazard.
+        """
+        passed = self.sets.exposure(*self.means()[1:])
+        centres = passed / np.where(self.cumulative > 0, self.cumulative, 1)
+        return (self.loss.design.T - centres) * np.sqrt(np.abs(self.risk * self.cumulative))

@@ -31,6 +31,7 @@ class EstimatingEquations:
 
     loss: GLMLoss
     structure: Independence
+    counts: Array | None = None  # How often each row's cluster is taken, with shape (batch, n).
 
     @cached_property
     def _rows(self) -> Array:
@@ -42,7 +43,8 @@ class EstimatingEquations:
     def decorrelated(self, coef: Array, members: Any = slice(None)) -> Decorrelated:
         """Standardise and decorrelate the rows, for each row of `coef`."""
         loss = self.loss
-        weights = loss.weights[None] if loss.weights.ndim == 1 else loss.weights[members]
+        counts = np.ones((1, 1)) if self.counts is None else self.counts[members]
+        weights = counts * loss.weights
         eta, roots = loss.linear_predictor(coef), np.sqrt(weights)
         value, score, _ = loss.likelihood.terms(eta, loss.y, False)
         spread = np.sqrt(np.maximum(loss.likelihood.weight(eta), 1e-300))
@@ -51,7 +53,10 @@ class EstimatingEquations:
         dispersion = (residuals**2).sum(axis=1) / weights.sum(axis=1)
         valid = np.isfinite(value).all(axis=1) & np.isfinite(dispersion)
         standard = np.where(valid[:, None], residuals / np.sqrt(dispersion[:, None] + 1e-300), 0)
-        correlation = self.structure.estimate(standard.T, roots.T)
+        paired = np.sqrt(
+            loss.weights
+        )  # A pair counts by the product of its weights, as in geepack.
+        correlation = self.structure.estimate((standard * paired).T, (roots * paired).T)
         values = np.multiply(self._rows[:, None], (roots * spread).T[..., None], order="C")
         values[..., -1] = residuals.T
         return Decorrelated(

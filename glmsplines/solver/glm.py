@@ -193,12 +193,17 @@ class FirthPenalty:
         inverse = np.linalg.inv(information)
         hat = weights * leverages(design, inverse) / 2
         first, second = loss.likelihood.log_weight_slopes(eta)
-        value, gradient = np.where(singular, np.inf, -log_determinant / 2), -(hat * first) @ design.T
+        value, gradient = (
+            np.where(singular, np.inf, -log_determinant / 2),
+            -(hat * first) @ design.T,
+        )
         if not hessian or not self.is_exact:
             bound = grams(design, np.maximum(-hat * second, 0)) if hessian else None
             return Evaluation(value, gradient, bound)
         # How the information changes with each coefficient, relative to itself.
-        changes = np.stack([inverse @ grams(design, weights * first * row) for row in design], axis=1)
+        changes = np.stack(
+            [inverse @ grams(design, weights * first * row) for row in design], axis=1
+        )
         flat = changes.reshape(*coef.shape, -1)
         crossed = flat @ changes.swapaxes(2, 3).reshape(flat.shape).swapaxes(1, 2) / 2
         return Evaluation(value, gradient, crossed - grams(design, hat * (first**2 + second)))

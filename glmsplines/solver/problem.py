@@ -134,11 +134,19 @@ class Problem:
         _, gradient, hessian = self.evaluate(start, hessian=True)
         assert hessian is not None
         error = self.error or np.sqrt(self.unit / np.abs(np.einsum("bii->bi", hessian)).mean())
-        coef, leash = self.inside(start, error), _LEASH * error
-        barrier = Sum(self.cones, Quadratic(np.eye(start.shape[1]) / leash**2, coef))
         distance = np.einsum("ij,ij->i", gradient, solve(hessian, gradient, convex=self.convex))
+        coef, leash = self.inside(start, error), _LEASH * error
+        barrier: Objective = self.cones
+        if np.isfinite(self.drift) or not self.convex:
+            # Firth's penalty grows so slowly that a free barrier would carry it to a worse valley.
+            length = leash if np.isfinite(self.drift) else error * (3 + np.sqrt(distance.max()))
+            barrier = Sum(barrier, Quadratic(np.eye(start.shape[1]) / length**2, coef))
         first = max(self.unit, 0.02 * np.quantile(distance, 0.9))
-        weights = first, (5e-3 if len(start) > 1 else 1e-6) * self.unit, gap * self.unit
+        weights = (
+            first,
+            (5e-3 if len(start) > 1 or np.isfinite(self.drift) else 1e-5) * self.unit,
+            gap * self.unit,
+        )
         found = follow_barrier(self.objective, barrier, coef, weights, convex=self.convex)
         travelled = found.coef - start
         far = np.linalg.norm(travelled, axis=1) > leash / 2
@@ -157,6 +165,7 @@ def follow_barrier(
     *,
     tolerance: float = 1e-3,
     convex: bool = True,
+    shrink: float = _SHRINK,
 ) -> Solution:
     """Minimise ``objective + weight * barrier`` while the weight falls from ``weights[0]`` to ``[2]``.
 
@@ -166,7 +175,7 @@ def follow_barrier(
     solution's `step` is each member's last move.
     """
     first, enough, last = weights
-    stages = 1 + int(np.ceil(np.log(last / first) / np.log(_SHRINK)))
+    stages = 1 + int(np.ceil(np.log(last / first) / np.log(shrink)))
     members, out = np.arange(len(start)), None
     for stage, weight in enumerate(np.geomspace(first, last, stages), 1):
         coef = start if out is None else out.coef[members]
@@ -175,7 +184,7 @@ def follow_barrier(
             coef,
             tolerance=0.05 if stage < stages else tolerance,
             unit=weight,
-            maxiter=200 if weight > enough / 10 else 40,
+            maxiter=40 if weight < enough / 10 or (stage > 1 and shrink == _SHRINK) else 200,
             # The previous stage's Hessian makes the first step follow the path's tangent.
             hessian=None if out is None else out.hessian[members],
             convex=convex,
@@ -184,6 +193,13 @@ def follow_barrier(
         out.step[members] = found.coef - coef
         out.coef[members], out.hessian[members] = found.coef, found.hessian
         out.converged[members[found.converged]] = weight <= enough
+        # Where the path turns sharply, a long stride ends in a crawl along the boundary.
+        if shrink == _SHRINK and weight > enough / 10 and not found.converged.all():
+            late, again = members[~found.converged], (min(weight / shrink, first), enough, last)
+            parts = Members(objective, late), Members(barrier, late), coef[~found.converged], again
+            redone = follow_barrier(*parts, tolerance=tolerance, convex=convex, shrink=0.4)
+            for name in ("coef", "step", "converged"):
+                getattr(out, name)[late] = getattr(redone, name)
         if not len(members := members[found.converged]):
             break
     assert out is not None

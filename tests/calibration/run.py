@@ -88,7 +88,9 @@ def main():
     faults = 0
     for study, (sizes, coverages, refused) in zip(chosen, results, strict=True):
         bad = [size > 7.5 for size in sizes] + [cover < 92 for cover in coverages] + [False]
-        cells = ["" if np.isnan(value) else f"{value:.1f}" for value in (*sizes, *coverages, refused)]
+        cells = [
+            "" if np.isnan(value) else f"{value:.1f}" for value in (*sizes, *coverages, refused)
+        ]
         marked = [f"**{cell}**" if fault else cell for cell, fault in zip(cells, bad, strict=True)]
         print("| " + " | ".join([*name(study), *marked]) + " |", flush=True)
         faults += any(bad)

@@ -1,0 +1,26 @@
+"""Reference distributions: normal and χ², or t and F when a variance is estimated."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from glmsplines.arrays import Array
+
+
+def tail_probability(chi2: float, df: float, df_resid: float) -> float:
+    """The p-value of a χ² statistic, or of it over `df` as F for finite `df_resid`."""
+    chi2 = max(chi2, 0.0)
+    known = np.isinf(df_resid)
+    return float(special.chdtrc(df, chi2) if known else special.fdtrc(df, df_resid, chi2 / df))
+
+
+def critical(alpha: Any, df: Any) -> Array:
+    """The two-sided cutoff of t, or of the normal for infinite `df`."""
+    return -special.ndtri(alpha / 2) if np.all(np.isinf(df)) else -special.stdtrit(df, alpha / 2)
+
+
+def two_sided(statistic: Array, df: Any) -> Array:
+    """The two-sided p-value of t, or of the normal for infinite `df`."""
+    below = -np.abs(statistic)
+    return 2 * (special.ndtr(below) if np.all(np.isinf(df)) else special.stdtr(df, below))

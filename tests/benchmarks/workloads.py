@@ -1,0 +1,342 @@
+"""What is timed: each workload, from the formula on, and the peers that can do the same job."""
+
+import importlib.util
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from scipy.special import expit
+
+import glmsplines as gs
+from glmsplines import pol, rcs  # noqa: F401  (named in statsmodels' formulas)
+
+WIDE = "rcs(a, 5) + rcs(b, 5) + rcs(c, 5) + d + f + g"  # 19 columns.
+SMALL = "rcs(a, 5) + d"  # 6 columns.
+SIXTY = "rcs(a, 5) * rcs(b, 5) + rcs(c, 5) * f * d + rcs(a, 5):g + g"
+B, FAMILIES = sm.families.Binomial, sm.families
+
+
+@cache
+def data(n, text=False):
+    """Simulated rows with every kind of outcome, in clusters of five."""
+    rng = np.random.default_rng(n)
+    frame = pd.DataFrame(rng.normal(size=(n, 4)), columns=list("abcd"))
+    for name, levels in (("f", 3), ("g", 4), ("site", 200)):
+        labels = pd.Categorical.from_codes(
+            rng.integers(levels, size=n), [f"{name}{i}" for i in range(levels)]
+        )
+        frame[name] = labels.astype(str) if text else labels
+    frame["id"], frame["w"] = np.arange(n) // 5, rng.integers(1, 4, n)
+    eta = (
+        np.sin(frame["a"])
+        + frame["b"] ** 2 / 5
+        - frame["c"] / 3
+        + rng.normal(0, 0.5, n)[frame["id"]]
+        - 0.5
+    )
+    time, end = rng.exponential(np.exp(-eta)), rng.uniform(0, 4, n)
+    return frame.assign(
+        y=rng.binomial(1, expit(eta)),
+        count=rng.poisson(np.exp(eta)),
+        z=eta + rng.normal(size=n),
+        cost=rng.gamma(2, np.exp(eta)),
+        time=np.minimum(time, end),
+        days=np.ceil(365 * np.minimum(time, end)),
+        status=1 * (time < end),
+    )
+
+
+@dataclass
+class Workload:
+    """`ours` and each Python peer take the data. `r` is R code on `d`, after any untimed `setup`."""
+
+    name: str
+    rows: int
+    ours: object
+    peers: dict = field(default_factory=dict)
+    r: dict = field(default_factory=dict)
+    target: float = 2
+    text: bool = False
+
+
+def installed(name):
+    return importlib.util.find_spec(name) is not None
+
+
+def glum_fit(outcome, terms, family, weights=None):
+    """The same size of design in glum's own formula language, with its covariance."""
+
+    def fit(frame):
+        import glum
+
+        spelt = terms.replace("rcs(", "cr(").replace(", 5)", ", df=4, constraints='center')")
+        options = {"family": family, "alpha": 0, "drop_first": True, "robust": False}
+        if family == "gamma":
+            options["link"] = "log"
+        regressor = glum.GeneralizedLinearRegressor(formula=f"{outcome} ~ {spelt}", **options)
+        regressor.fit(frame, sample_weight=weights and frame[weights], store_covariance_matrix=True)
+
+    return {"glum": fit} if installed("glum") else {}
+
+
+def glm(name, rows, outcome="y", terms=WIDE, family="binomial", weights=None, text=False):
+    link = "log" if family == "gamma" else None
+    stock = {"binomial": B, "poisson": FAMILIES.Poisson, "gaussian": FAMILIES.Gaussian}
+    theirs = stock[family]() if family in stock else FAMILIES.Gamma(FAMILIES.links.Log())
+    formula = f"{outcome} ~ {terms}"
+
+    def statsmodels(frame):
+        return (
+            smf.glm(formula, frame, family=theirs, var_weights=weights and frame[weights]).fit().bse
+        )
+
+    peers = glum_fit(outcome, terms, family, weights)
+    if rows <= 100_000 and "site" not in terms:
+        peers["statsmodels"] = statsmodels
+    r = {"rms": f"lrm({formula}, d)"} if family == "binomial" and rows <= 1000 else {}
+    return Workload(
+        name,
+        rows,
+        lambda frame: gs.glm(formula, frame, family, link=link, var_weights=weights).fit().bse,
+        peers,
+        r,
+        text=text,
+    )
+
+
+def scaled(count, total, loop):
+    """A peer that runs `count` of `total` resamples; its time is scaled up."""
+    loop.scale = total / count
+    return loop
+
+
+def bootstrap(name, rows, terms, n_boot, outcome="y", family=None, target=2):
+    family, formula, count = family or B(), f"{outcome} ~ {terms}", max(n_boot // 20, 10)
+
+    def loop(frame):
+        fit, rng = smf.glm(formula, frame, family=family).fit(), np.random.default_rng(0)
+        y, x, start = fit.model.endog, fit.model.exog, fit.params.to_numpy()
+        for drawn in rng.integers(rows, size=(count, rows)):
+            sm.GLM(y[drawn], x[drawn], family).fit(start)
+
+    loop.subtract = lambda frame: smf.glm(formula, frame, family=family).fit()
+    return Workload(
+        name,
+        rows,
+        lambda frame: gs.glm(formula, frame, family).fit().bootstrap(n_boot, rng=0),
+        {"statsmodels loop": scaled(count, n_boot, loop)},
+        target=target,
+    )
+
+
+def conic_loop(frame):
+    import cvxpy as cp
+
+    x, y = np.vander(frame["a"], 4, increasing=True), frame["y"].to_numpy()
+    for drawn in np.random.default_rng(0).integers(60, size=(50, 60)):
+        beta = cp.Variable(4)
+        cone = cp.SOC(beta[1] + 3 * beta[3], cp.hstack([2 * beta[2], beta[1] - 3 * beta[3]]))
+        loss = cp.sum(cp.logistic(x[drawn] @ beta)) - y[drawn] @ x[drawn] @ beta
+        cp.Problem(cp.Minimize(loss), [cone]).solve(solver="CLARABEL")
+
+
+def python(code):
+    return lambda _: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def method(name, rows, kind, call, r_call, target=2):
+    """A fit and then one method, beside the same two steps in rms."""
+    fits = {
+        "glm": (
+            lambda d: gs.glm(f"y ~ {WIDE}", d, "binomial").fit(),
+            f"lrm(y ~ {WIDE}, d, x=TRUE, y=TRUE)",
+        ),
+        "cox": (
+            lambda d: gs.phreg(f"days ~ {WIDE}", d, "status").fit(),
+            f"cph(Surv(days, status) ~ {WIDE}, d, x=TRUE, y=TRUE, surv=TRUE)",
+        ),
+    }
+    fit, r_fit = fits[kind]
+    return Workload(
+        name, rows, lambda d: call(fit(d), d), r={"rms": f"f <- {r_fit}; {r_call}"}, target=target
+    )
+
+
+def workloads():
+    logistic = f"y ~ {WIDE}"
+    yield Workload(
+        "logistic fit and anova",
+        1000,
+        lambda d: gs.glm(logistic, d, "binomial").fit().anova(),
+        {"statsmodels": lambda d: smf.glm(logistic, d, family=B()).fit().wald_test_terms()},
+        {"rms": f"anova(lrm({logistic}, d))"},
+    )
+    yield glm("logistic fit", 1_000_000)
+    yield glm("logistic fit, text columns", 1_000_000, text=True)
+    yield method(
+        "logistic fit and LR anova",
+        100_000,
+        "glm",
+        lambda f, d: f.anova("lr"),
+        "anova(f, test='LR')",
+        10,
+    )
+    for rows in (500, 200_000):
+        for outcome, family in (("z", "gaussian"), ("count", "poisson"), ("cost", "gamma")):
+            yield glm(f"{family} fit", rows, outcome, family=family)
+    yield glm("logistic fit, weights", 200_000, weights="w")
+    yield glm("logistic fit, 60 columns with interactions", 50_000, terms=SIXTY)
+    yield glm("logistic fit, 200-level factor", 100_000, terms=f"{WIDE} + site")
+    yield bootstrap("2,000 resamples, 6 columns", 300, SMALL, 2000, target=40)
+    yield bootstrap("200 resamples, 19 columns", 20_000, WIDE, 200, target=40)
+    yield bootstrap("2,000 resamples, Poisson", 300, SMALL, 2000, "count", FAMILIES.Poisson())
+    yield bootstrap("2,000 resamples, Gaussian", 300, SMALL, 2000, "z", FAMILIES.Gaussian())
+    yield bootstrap("2,000 resamples, probit", 300, SMALL, 2000, family=B(FAMILIES.links.Probit()))
+    yield Workload(
+        "2,000 monotone resamples",
+        60,
+        lambda d: (
+            gs.glm("y ~ pol(a, 3, monotone='increasing')", d, "binomial").fit().bootstrap(rng=0)
+        ),
+        {"cvxpy loop": scaled(50, 2000, conic_loop)} if installed("cvxpy") else {},
+        target=20,
+    )
+    yield Workload(
+        "Firth fit with profile intervals",
+        1000,
+        lambda d: gs.glm(logistic, d, "binomial").fit(firth=True).tidy(),
+        r={
+            "logistf": f"logistf::logistf(y ~ ., data.frame(y = d$y, model.matrix(~ {WIDE}, d)[, -1]))"
+        },
+    )
+    grid = np.linspace(-2, 2, 200)
+    for kind in ("glm", "cox"):
+        label = {"glm": "logistic", "cox": "Cox"}[kind]
+        for name, call, r_call in [
+            ("curve", lambda f, d: f.curve("a", grid), "Predict(f, a, np=200)"),
+            ("effects", lambda f, d: f.effects(), "summary(f)"),
+            (
+                "contrast",
+                lambda f, d: f.contrast({"a": 1}, {"a": 0}),
+                "contrast(f, list(a=1), list(a=0))",
+            ),
+            ("predictions", lambda f, d: f.predict(d), "predict(f, d)"),
+            ("equation", lambda f, d: f.equation().function, "Function(f)"),
+            (
+                "calibration",
+                lambda f, d: f.calibrate(rng=0),
+                "calibrate(f, B=200"
+                + ", u=365, cmethod='KM', m=200)" * (kind == "cox")
+                + ")" * (kind == "glm"),
+            ),
+        ]:
+            yield method(f"{label} {name}", 1000, kind, call, r_call)
+        target = 20 if kind == "glm" else 2
+        yield method(
+            f"{label} validation",
+            1000,
+            kind,
+            lambda f, d: f.validate(rng=0),
+            "rms::validate(f, B=200)",
+            target,
+        )
+    yield method(
+        "Cox bootstrap, 200 resamples",
+        1000,
+        "cox",
+        lambda f, d: f.bootstrap(200, rng=0),
+        "bootcov(f, B=200)",
+    )
+    yield method(
+        "Cox test of proportional hazards",
+        20_000,
+        "cox",
+        lambda f, d: f.proportional_hazards_test(),
+        "cox.zph(f)",
+    )
+    yield Workload(
+        "200-point profile band",
+        1000,
+        lambda d: gs.glm(f"y ~ {SMALL}", d, "binomial").fit().curve("a", grid, interval="profile"),
+    )
+    for name, rows, time, cluster in [
+        ("Cox fit, tied days", 1000, "days", None),
+        ("Cox fit, tied days", 100_000, "days", None),
+        ("Cox fit, continuous times", 100_000, "time", None),
+        ("Cox fit, clusters", 100_000, "days", "id"),
+    ]:
+        fit = f"cph(Surv({time}, status) ~ {WIDE}, d, x={'TRUE' if cluster else 'FALSE'}, y={'TRUE' if cluster else 'FALSE'})"
+        yield Workload(
+            name,
+            rows,
+            lambda d, t=time, c=cluster: gs.phreg(f"{t} ~ {WIDE}", d, "status").fit(groups=c).bse,
+            r={"rms": f"robcov({fit}, d$id)" if cluster else fit},
+            target=4 if rows > 1000 else 2,
+        )
+    for rows, structure in ((1000, "exchangeable"), (100_000, "exchangeable"), (100_000, "ar1")):
+        yield Workload(
+            f"logistic GEE, {structure}",
+            rows,
+            lambda d, s=structure: (
+                gs.gee(logistic, "id", d, family="binomial", cov_struct=s).fit().bse
+            ),
+            r={"geepack": f"geepack::geeglm({logistic}, binomial, d, id=id, corstr='{structure}')"},
+            target=10 if rows > 1000 else 2,
+        )
+    for rows, random in ((1000, "1"), (20_000, "1"), (20_000, "d")):
+        yield Workload(
+            f"mixed, random {'intercepts' if random == '1' else 'slopes'}",
+            rows,
+            lambda d, r=random: (
+                gs.mixedlm(f"z ~ {WIDE}", d, groups="id", re_formula=f"~{r}").fit().bse
+            ),
+            r={"lme4": f"vcov(lme4::lmer(z ~ {WIDE} + ({random} | id), d))"},
+        )
+    for rows in (1000, 100_000):
+        yield Workload(
+            "penalised logistic fit, two smooths",
+            rows,
+            lambda d: gs.glm("y ~ ps(a) + ps(b) + c + f", d, "binomial").fit().bse,
+            r={
+                "mgcv": "mgcv::gam(y ~ s(a, bs='ps') + s(b, bs='ps') + c + f, binomial, d, method='REML')"
+            },
+        )
+    yield Workload(
+        "knot selection",
+        20_000,
+        lambda d: gs.select_knots(gs.glm(logistic, d, "binomial"), "a"),
+        r={"rms": f"for (k in 3:7) AIC(lrm({logistic.replace('a, 5', 'a, k')}, d))"},
+    )
+    for name, call in {
+        "free-knot sampler": lambda f: gs.bayes(f.model, "a", rng=0),
+        "landmarks, 2,000 resamples": lambda f: f.landmarks("a", rng=0),
+        "exact leave-one-out": lambda f: f.influence("a"),
+        "likelihood profiles": lambda f: f.likelihood_profile(),
+        "journal table": lambda f: f.table().to_html(),
+    }.items():
+        yield Workload(
+            name, 1000, lambda d, call=call: call(gs.glm(f"y ~ {SMALL}", d, "binomial").fit())
+        )
+    yield Workload(
+        "import, ready to fit",
+        0,
+        python("from glmsplines import glm"),
+        {"statsmodels": python("import statsmodels.formula.api")},
+    )
+    peer = (
+        "import statsmodels.api as sm, statsmodels.formula.api as smf\n"
+        "d = sm.datasets.randhie.load_pandas().data\n"
+        "f = smf.glm('mdvis ~ bs(disea, df=3) + hlthg + hlthf + hlthp + idp', d, family=sm.families.Poisson())\n"
+        "f = f.fit(scale='X2'); print(f.summary(), f.wald_test_terms())"
+    )
+    yield Workload(
+        "command line, demo",
+        0,
+        python("from glmsplines.cli import main; main(['demo'])"),
+        {"statsmodels": python(peer)},
+    )

@@ -1,0 +1,285 @@
+"""One contract for all four models."""
+
+import io
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from statsmodels.duration.hazard_regression import PHRegResults
+from statsmodels.genmod.generalized_estimating_equations import GEEResults
+from statsmodels.genmod.generalized_linear_model import GLMResults
+from statsmodels.regression.mixed_linear_model import MixedLMResults
+from support import KNOTS, MODELS, close, limits, model, simulated
+
+import glmsplines as gs
+
+TERMS = "g * rcs(x, 4) + z"
+REFUSED = {
+    "glm": set(),
+    "gee": {"lr", "profile", "parametric"},
+    "cox": {"parametric"},
+    "mixed": {"score"},
+}
+INTERVALS = ["wald", "delta", "normal", "bootstrap", "parametric", "profile", "simultaneous"]
+
+
+@pytest.fixture(params=MODELS)
+def kind(request):
+    return request.param
+
+
+@pytest.fixture
+def fit(kind, data):
+    return model(kind, TERMS, data).fit()
+
+
+def eta(fit, new):
+    options = {} if isinstance(fit, PHRegResults) else {"which": "linear"}
+    return fit.predict(new, **options).to_numpy()
+
+
+def test_results_extend_statsmodels(fit, kind):
+    parents = {"glm": GLMResults, "gee": GEEResults, "cox": PHRegResults, "mixed": MixedLMResults}
+    assert isinstance(fit, parents[kind])
+    table = fit.tidy()
+    assert list(table) == ["estimate", "std_error", "statistic", "pvalue", "conf_low", "conf_high"]
+    close(table, np.column_stack([fit.params, fit.bse, fit.tvalues, fit.pvalues, fit.conf_int()]))
+    close(np.sqrt(np.diag(fit.cov_params())), fit.bse)
+    close(fit.t_test("z = 0").pvalue, fit.pvalues["z"])
+    assert fit.glance()["nobs"] == 400
+
+
+def test_every_public_property_can_be_read(fit):
+    """An inherited member must not trip over our labelled coefficients or missing internals."""
+    names = [
+        n for n in dir(type(fit)) if not n.startswith("_") and not callable(getattr(type(fit), n))
+    ]
+    assert len(names) > 8
+    for name in names:
+        try:
+            getattr(fit, name)
+        except gs.InferenceError:
+            assert name in ("score_obsv", "covjac", "covjhj", "bsejac", "bsejhj")
+
+
+@pytest.mark.parametrize("test", ["wald", "lr", "score"])
+def test_the_three_tests_agree_across_interfaces(fit, kind, test):
+    if test in REFUSED[kind]:
+        with pytest.raises(gs.InferenceError):
+            fit.anova(test)
+        return
+    row = fit.anova(test).loc[("x", "nonlinear")]
+    picks = np.eye(len(fit.params))[fit.params.index.str.endswith("'")]
+    for result in (fit.linearity_test("x", test), fit.restriction_test(picks, test)):
+        close(result, row[["statistic", "pvalue", "df"]], 1e-6)
+    close(row["pvalue"], stats.chi2.sf(row["statistic"], 6))
+    close(row["statistic"], fit.linearity_test("x").statistic, 0.45)
+
+
+def test_a_nested_fit_gives_the_likelihood_ratio_test(fit, kind, data):
+    reduced = model(kind, "g * x + z", data).fit()
+    if kind == "gee":
+        with pytest.raises(gs.InferenceError, match="no likelihood"):
+            fit.compare_lr_test(reduced)
+        return
+    full = (
+        (fit.model.fit(reml=False), reduced.model.fit(reml=False))
+        if kind == "mixed"
+        else (fit, reduced)
+    )
+    close(fit.compare_lr_test(reduced).statistic, 2 * (full[0].llf - full[1].llf), 1e-6)
+    for other, message in (
+        (model(kind, "x", data[1:]).fit(), "different rows"),
+        (model(kind, "pol(x, 2)", data).fit(), "not nested"),
+        (fit, "same model"),
+    ):
+        with pytest.raises(gs.InferenceError, match=message):
+            fit.compare_lr_test(other)
+
+
+def test_curves_contrasts_effects_and_the_equation_restate_predict(fit):
+    new = pd.DataFrame({"x": [25.0, 60, 95, 40], "g": "b", "z": 0.3})
+    wanted, at = eta(fit, new), {"g": "b", "z": 0.3}
+    close(np.diff(fit.curve("x", new["x"], at=at, scale="link")["estimate"]), np.diff(wanted))
+    close(
+        fit.contrast({"x": 60}, {"x": 25}, at=at, scale="link")["estimate"], wanted[1] - wanted[0]
+    )
+    close([fit.equation()(**row, link=True) for row in new.to_dict("records")], wanted)
+    row = fit.effects(at=at, scale="link").loc["x"]
+    close(row["estimate"], np.diff(eta(fit, new[:2].assign(x=[row["reference"], row["value"]])))[0])
+
+
+@pytest.mark.parametrize("interval", INTERVALS)
+def test_every_interval_is_near_walds_and_agrees_with_its_pvalue(kind, data, interval):
+    fit = model(kind, "rcs(x, 3) + z", data).fit()
+    request = {
+        "values": [22, 40, 45, 52, 56, 75],
+        "scale": "difference" if kind == "mixed" else "ratio",
+        "ref": 45,
+    }
+    options = {"interval": interval, "n_boot": 400, "rng": 1}
+    if interval in REFUSED[kind]:
+        with pytest.raises(gs.InferenceError):
+            fit.curve("x", **request, **options)
+        return
+    null = 0 if kind == "mixed" else 1
+    table, wald = fit.curve("x", **request, **options), fit.curve("x", **request)
+    assert limits(table)[2].tolist() == [null] * 3
+    close(table["conf_high"] - table["conf_low"], wald["conf_high"] - wald["conf_low"], 0.4)
+    excluded = (table["conf_low"] > null) | (table["conf_high"] < null)
+    assert excluded.equals(table["pvalue"] < 0.05)
+    assert np.isfinite(limits(fit.effects(**options))).all()
+
+
+def test_new_data(fit, data):
+    new = data.iloc[[4, 4, 9, 11]].assign(z=1.0)
+    wanted = np.concatenate([eta(fit, new.iloc[[i]]) for i in range(4)])
+    new.iloc[2, new.columns.get_loc("x")], wanted[2] = np.nan, np.nan
+    close(eta(fit, new), wanted)
+    assert fit.predict(new).index.equals(new.index)
+    close(eta(fit, new.iloc[0]), wanted[:1])
+    z = np.zeros(4)  # noqa: F841  (must not stand in for the missing column)
+    with pytest.raises(gs.DataError, match="lack the column 'z'"):
+        fit.predict(new.drop(columns="z"))
+    with pytest.raises(gs.DataError, match="no level 'd'"):
+        fit.predict(new.assign(g="d"))
+
+
+def test_row_order_changes_nothing(fit, kind, data):
+    close(model(kind, TERMS, data.sample(frac=1, random_state=0)).fit().anova(), fit.anova(), 1e-6)
+
+
+def test_batched_refits_equal_fits_to_the_resampled_rows(kind, data):
+    terms = f"rcs(x, {KNOTS}) + g"
+    fit = model(kind, terms, data).fit()
+    refitter = fit._fit.engine.refitter(fit._fit)
+    units = np.arange(400) if refitter.units is None else refitter.units
+    counts = np.random.default_rng(0).poisson(1, (5, units.max() + 1)).astype(float)
+    for count, coef in zip(counts, refitter(counts).coef, strict=True):
+        rows = data.loc[data.index.repeat(count[units].astype(int))]
+        rows["id"] = rows["id"] * 100 + rows.groupby(level=0).cumcount()
+        wanted = model(kind, terms, rows).fit()
+        close((fit._fit.design.to_raw @ coef - wanted.params) / wanted.bse, 0, atol=1e-4)
+
+
+def test_leave_one_out_is_exact(kind, data):
+    terms, request = (
+        f"rcs(x, {KNOTS})",
+        {"values": [25, 50, 75], "scale": "ratio" if kind == "cox" else "response"},
+    )
+    fit = model(kind, terms, data).fit()
+    label, top = next(fit.influence("x", **request).iterrows())
+    rest = data[data["id"] != label] if kind in ("gee", "mixed") else data.drop(label)
+    ref = {"ref": data["x"].median()} if kind == "cox" else {}
+    moved = model(kind, terms, rest).fit().curve("x", **request, **ref)["estimate"]
+    close(
+        top["influence"], (moved - fit.curve("x", **request, **ref)["estimate"]).abs().max(), 1e-4
+    )
+
+
+def test_knots_can_be_selected(kind, data):
+    table, best = gs.select_knots(model(kind, "x + g", data), "x")
+    assert table.index.tolist() == [0, 3, 4, 5, 6, 7]
+    assert len(best.knots["x"]) == table.index[table["chosen"]][0]
+    naive = model(kind, f"rcs(x, {len(best.knots['x'])}) + g", data).fit()
+    close(best.params, naive.params, 1e-6)
+    assert naive.linearity_test("x").pvalue <= best.linearity_test("x").pvalue < 0.01
+    assert best.anova().loc[("x", "nonlinear"), "pvalue"] == best.linearity_test("x").pvalue
+
+
+def test_tables_figures_and_the_report(fit, tmp_path):
+    assert "x, at g = b" in fit.table().to_text()
+    assert len(fit.plot_curve().axes) == 3
+    fit.report(tmp_path / "report.html")
+    assert "restricted cubic spline" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_saved_fit_equals_the_live_one(fit, data):
+    file = io.BytesIO()
+    fit.set_labels({"x": "Age"}).save(file)
+    for loaded in (gs.load(io.BytesIO(file.getvalue())), pickle.loads(pickle.dumps(fit))):
+        close(loaded.predict(data), fit.predict())
+        assert loaded.table().to_text() == fit.table().to_text()
+        close(loaded.bootstrap(20, rng=1).params, fit.bootstrap(20, rng=1).params, 1e-6)
+    close(pickle.loads(pickle.dumps(fit.model)).fit().params, fit.params)
+
+
+@pytest.mark.parametrize("remove_data", [False, True])
+def test_what_is_saved(kind, data, tmp_path, remove_data):
+    data["id"] = "patient " + data["id"].astype(str)
+    fit, path = model(kind, TERMS, data.assign(secret="unused column")).fit(), tmp_path / "fit"
+    fit.save(path, remove_data=remove_data)
+    saved, loaded = path.read_bytes(), sm.load(path)
+    assert b"unused column" not in saved
+    assert b"pandas" not in saved
+    assert (data["z"].to_numpy()[:2].tobytes() in saved) is not remove_data
+    close(loaded.predict(data), fit.predict())
+    close(loaded.anova(), fit.anova())
+    assert str(loaded.summary()) == str(fit.summary())
+    if remove_data:
+        assert b"patient" not in saved
+        assert loaded.model.endog is None
+        with pytest.raises(gs.InferenceError, match="remove_data"):
+            loaded.bootstrap()
+        loaded.report(tmp_path / "report.html")
+
+
+def test_local_knots_open_in_a_new_process(data, tmp_path):
+    def save(kind):
+        knots = [30, 50, 70]
+        terms = "rcs(x, knots) + bs(z, df=4) + np.log(span)"
+        fit = (
+            gs.glm(f"y ~ {terms}", data).fit()
+            if kind == "glm"
+            else gs.phreg(f"time ~ {terms}", data).fit()
+        )
+        fit.save(tmp_path / kind)
+        return fit.linearity_test("x", "lr").statistic, fit.predict(
+            {"x": knots[0], "z": 0, "span": 1}
+        )[0]
+
+    wanted = [save("glm"), save("cox")]
+    code = (
+        "import pickle, sys\n"
+        "for kind in ('glm', 'cox'):\n"
+        "    f = pickle.load(open(kind, 'rb'))\n"
+        "    print(f.linearity_test('x', 'lr')[0], f.predict({'x': 30, 'z': 0, 'span': 1})[0])\n"
+        "assert 'matplotlib' not in sys.modules"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    close(np.loadtxt(run.stdout.splitlines()), wanted)
+
+
+def test_a_fit_that_could_not_be_opened_is_not_saved(data, tmp_path):
+    def double(x):
+        return 2 * x
+
+    path = tmp_path / "fit"
+    path.write_text("earlier")
+    with pytest.raises(gs.FormulaError, match="double"):
+        gs.glm("y ~ double(x)", data).fit().save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_later_format_is_refused(logistic):
+    restore, (state,) = logistic.__reduce__()
+    with pytest.raises(gs.DataError, match="Upgrade"):
+        restore({**state, "version": 2})
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[1] / "saved").glob("*/*.pickle")), ids=str
+)
+def test_stored_fits_of_every_format_open_whole(path):
+    fit, expected = gs.load(path), pd.read_csv(path.with_suffix(".csv"), index_col=0)
+    close(fit.predict(simulated(120).head(5)), expected.loc["prediction"].to_numpy().ravel())
+    close(fit.anova()["statistic"], expected.loc["statistic"].to_numpy().ravel(), 1e-6)
+    assert "Age" in fit.table().to_text()

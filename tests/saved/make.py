@@ -1,0 +1,35 @@
+"""Store example fits of the current format, to simulated data. Run it once for each new format.
+
+PYTHONPATH=tests python tests/saved/make.py
+"""
+
+from pathlib import Path
+
+import pandas as pd
+from support import model, simulated
+
+import glmsplines as gs
+from glmsplines.saving import FORMAT_VERSION
+
+data = simulated(120)
+terms = "rcs(x, 4) + g + np.log(span)"
+few = data.assign(id=data["id"] // 2)
+fits = {
+    "glm": gs.glm(
+        "count ~ rcs(x, 4) * g + bs(z, df=4)", data, "quasipoisson", exposure="span"
+    ).fit(),
+    "monotone": model("glm", "pol(x, 3, monotone='increasing')", data).fit(firth=True),
+    "penalised": gs.glm("y ~ ps(x) + center(z)", data).fit(),
+    "selected": gs.select_knots(model("glm", "x + g", data), "x").fit,
+    "gee": model("gee", terms, few).fit(),
+    "cox": model("cox", terms, data, strata="event").fit(groups="id"),
+    "mixed": model("mixed", terms, data, re_formula="~z").fit(),
+    "without_data": model("glm", terms, data).fit(),
+}
+folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
+folder.mkdir()
+for name, fit in fits.items():
+    fit.set_labels({"x": "Age"}).save(folder / f"{name}.pickle", remove_data=name == "without_data")
+    values = {"prediction": fit.predict(data.head(5)), "statistic": fit.anova()["statistic"]}
+    stacked = pd.concat({key: pd.Series(column.to_numpy()) for key, column in values.items()})
+    stacked.droplevel(1).rename("value").to_csv(folder / f"{name}.csv")

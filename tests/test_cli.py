@@ -1,0 +1,123 @@
+import pytest
+
+import glmsplines as gs
+from glmsplines.cli import main
+
+FIT = ["event ~ rcs(x, 4) + g", "--family", "binomial"]
+
+
+@pytest.fixture
+def frame(data):
+    return data.round(3).replace({"g": {"a": "None", "c": "café"}})
+
+
+@pytest.fixture
+def run(capsys, tmp_path):
+    def run(content, *arguments, name="data.csv"):
+        path = tmp_path / name
+        if callable(content):
+            content(path)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        status, (out, err) = main(["fit", str(path), *arguments]), capsys.readouterr()
+        assert (status != 0) == err.startswith("error: ")
+        return err if status else out
+
+    return run
+
+
+def csv(frame, **options):
+    return frame.to_csv(index=False, lineterminator="\n", **options)
+
+
+def test_the_demo(capsys, tmp_path):
+    outputs = {"--report": "r.html", "--table": "t.docx", "--figure": "f.pdf"}
+    assert (
+        main(["demo", *(part for k, v in outputs.items() for part in (k, str(tmp_path / v)))]) == 0
+    )
+    assert "Knots of disease" in capsys.readouterr().out
+    assert {path.name for path in tmp_path.iterdir()} == set(outputs.values())
+
+
+def test_fit_prints_the_fit_and_its_tests(run, frame):
+    fit, out = gs.glm(FIT[0], frame, "binomial").fit(), run(csv(frame), *FIT)
+    assert str(fit.summary()) in out
+    assert repr(fit.anova()) in out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["time ~ rcs(x, 3)", "--status", "status", "--strata", "g", "--event", "1"], "Cox"),
+        (["count ~ x", "--groups", "id", "--cov-struct", "ar1", "--time", "visit"], "GEE"),
+        (["y ~ x", "--model", "mixed", "--groups", "id"], "Mixed"),
+        (["y ~ x", "--groups", "id"], "cluster"),
+        (["y ~ x", "--strata", "g"], "--strata cannot be used"),
+        (["y ~ x", "--model", "gee"], "needs --groups"),
+        (["I(x > 50) ~ x", "--family", "binomial"], "--firth"),
+        (["y ~ xx"], "Did you mean 'x'"),
+    ],
+)
+def test_models_and_mistakes(run, frame, arguments, words):
+    assert words in run(csv(frame), *arguments)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("d.tsv", lambda f, path: f.to_csv(path, sep="\t", index=False)),
+        ("d.xlsx", lambda f, path: f.to_excel(path, index=False)),
+        ("d.parquet", lambda f, path: f.to_parquet(path)),
+        ("d.dta", lambda f, path: f.to_stata(path, version=118)),
+        (
+            "d.csv",
+            lambda f, path: f.to_csv(
+                path, encoding="utf-8-sig", index=False, lineterminator="\r\n"
+            ),
+        ),
+        ("d.csv", lambda f, path: f.to_csv(path)),
+        (
+            "d.csv",
+            lambda f, path: path.write_text("\n" + csv(f).replace(",", ", ") + ",,,\n\n", "utf-8"),
+        ),
+    ],
+)
+def test_files_as_users_save_them_give_the_clean_result(run, frame, name, write):
+    assert run(lambda path: write(frame, path), *FIT, name=name) == run(csv(frame), *FIT)
+
+
+@pytest.mark.parametrize(
+    ("write", "options"),
+    [
+        (lambda f: csv(f, sep=";"), ["--sep", ";"]),
+        (lambda f: csv(f, sep="\t"), ["--sep", "tab"]),
+        (lambda f: csv(f, decimal=","), ["--decimal", ","]),
+        (lambda f: csv(f, sep=";", decimal=","), ["--sep", ";", "--decimal", ","]),
+        (lambda f: csv(f).encode("cp1252"), ["--encoding", "cp1252"]),
+        (lambda f: csv(f).encode("utf-16"), ["--encoding", "utf-16"]),
+        (lambda f: "My study\n" + csv(f), ["--skiprows", "1"]),
+        (lambda f: "My study" + "," * 12 + "\n" + csv(f), ["--skiprows", "1"]),
+    ],
+)
+def test_ambiguous_files_name_the_option_that_reads_them(run, frame, write, options):
+    assert options[0] in run(write(frame), *FIT)
+    assert run(write(frame), *FIT, *options) == run(csv(frame), *FIT)
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        (lambda f: csv(f.assign(g=f["g"].mask(f.index == 3, "B "))), "case or spacing"),
+        (lambda f: csv(f.rename(columns={"z": "x"})), "2 columns named 'x'"),
+        (lambda f: csv(f) + "50,0,Total,1,1,1,1,1,1,1,1,1,1\n", "summary row"),
+        (lambda f: csv(f) + "1," * 20 + "1\n", "do not line up"),
+        (lambda f: "", "Cannot read"),
+    ],
+)
+def test_misleading_files_are_refused(run, frame, write, words):
+    assert words in run(write(frame), *FIT)
+
+
+def test_an_output_never_replaces_the_data(run, frame, tmp_path):
+    assert "different files" in run(csv(frame), *FIT, "--table", str(tmp_path / "data.csv"))
+    assert (tmp_path / "data.csv").read_text("utf-8") == csv(frame)
