@@ -1,4 +1,4 @@
-"""Spline regression for biostatistics: is the effect nonlinear, what shape is it, how sure are we?"""
+"""Spline regression for biostatistics: tests of nonlinearity, curves, bands and tables."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -56,7 +56,7 @@ def _parser() -> argparse.ArgumentParser:
         "--model",
         type=lambda name: _ALIASES.get(name, name),
         choices=_MODELS,
-        help="by default cox with --status, gee with --cov-struct, mixed with --re-formula, else glm",
+        help="by default glm, or the model that --status, --cov-struct or --re-formula implies",
     )
     for name, text in _MODEL_OPTIONS.items():
         model.add_argument(_flag(name), help=text)
@@ -179,7 +179,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_: print(f"warning: {text}", file=sys.stderr)  # type: ignore[assignment]
+            warnings.showwarning = lambda text, *_: print(f"warning: {text}", file=sys.stderr)
             _run(arguments)
     except (ValueError, OSError, ImportError) as error:
         print(f"error: {error}{_advice(str(error))}", file=sys.stderr)

@@ -97,7 +97,7 @@ def _checked(frame: pd.DataFrame, header: pd.DataFrame, decimal: str) -> pd.Data
             and text.str.contains(".", regex=False).any()
         ):
             raise DataError(
-                f"Column {name!r} holds points ({listing(text[text.str.contains('.', regex=False)], 3)}) "
-                f"although --decimal is {decimal!r}. Remove thousands separators, or drop --decimal."
+                f"Column {name!r} holds points ({listing(v for v in text if '.' in v)}) although "
+                f"--decimal is {decimal!r}. Remove thousands separators, or drop --decimal."
             )
     return frame

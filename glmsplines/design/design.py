@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from glmsplines.arrays import Array, blocks, spread_rows
 from glmsplines.design.columns import Columns
@@ -94,8 +93,8 @@ class Design:
     @cached_property
     def to_atoms(self) -> Array:
         """Multiplies working coefficients to give those of the centred atoms."""
-        inverse = solve_triangular(self.triangle, np.eye(len(self.triangle)), check_finite=False)
-        return inverse[:, self.first :]
+        # SciPy's triangular solver would wake a second BLAS thread pool, which then slows NumPy's.
+        return np.linalg.inv(self.triangle)[:, self.first :]
 
     @cached_property
     def atoms_to_raw(self) -> Array:

@@ -264,7 +264,7 @@ def _matrix_factor(
     first = int(np.allclose(matrix.sum(axis=1), 1, rtol=0, atol=1e-10))
     rotation, spans_line = np.eye(width - first), False
     inner = code.inner(columns) if code.inner else None
-    if np.ndim(inner) == 1 and inner is not None and inner.dtype.kind in "fi":
+    if inner is not None and np.ndim(inner) == 1 and inner.dtype.kind in "fi":
         rows = spread_rows(length, min(length, 20_000))
         x = np.asarray(inner, float)[rows]
         x = (x - x.mean()) / x.std()

@@ -95,7 +95,7 @@ class Layout:
         return info.subset([t.name() for t in info.terms if t not in ghosts]) if implied else info
 
     def _implied_terms(self) -> list[Term]:
-        """Terms that a spline's linear column supplies, so that x:g beside rcs(x) is coded right."""
+        """Terms that a spline's linear column supplies, so x:g beside rcs(x) is coded right."""
         plain = {
             f.argument.text: f.name
             for f in self.factors

@@ -50,7 +50,7 @@ def binary(name: str, values: Any, event: Any, *, both: bool = True) -> tuple[Ar
             interpret_text(name, labels)
         raise DataError(
             f"{name} must have two values, but has {len(levels)}: {listing(levels)}. Recode it, "
-            f"for instance as ({name} == {levels[-1]!r}). Proportions need their numbers of trials, "
+            f"for instance as ({name} == {levels[-1]!r}). Write proportions with their trials, "
             "as successes + failures."
         )
     if event is None:

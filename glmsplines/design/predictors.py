@@ -48,7 +48,7 @@ class Predictor:
         return self.levels if self.levels is not None else np.linspace(*self.span, points)
 
     def dense_grid(self, points: int, *, log: bool = False) -> Array:
-        """About `points` values over the span, closer together where the data or a log axis need it."""
+        """About `points` values over the span, closer where the data or a log axis need it."""
         assert self.quantiles is not None
         if log and self.span[0] <= 0:
             raise DataError(

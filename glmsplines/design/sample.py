@@ -112,7 +112,7 @@ class Sample:
                 self.columns[name] = interpret_text(name, self.columns[name])
 
     def labels(self, argument: str, given: Any) -> pd.Categorical:
-        """The labels, in the rows used, of a per-row argument that is given after rows were chosen."""
+        """The labels, in the rows used, of a per-row argument given after rows were chosen."""
         used = pd.DataFrame(self.columns, index=self.index)
         frame, kept = (used, None) if self.frame is None else (self.frame, self.kept)
         if isinstance(given, str) and given in self.sources.values():

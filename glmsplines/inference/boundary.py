@@ -84,7 +84,7 @@ def _simulated_pvalue(
         simulated = 2 * statistics(draw(size, generator), np.tile(null, (size, 1))) / fit.dispersion
         if np.isfinite(fit.df_resid):
             simulated *= fit.df_resid / generator.chisquare(fit.df_resid, size)
-        exceeded, total = exceeded + np.count_nonzero(~(simulated < chi2 - _ZERO)), total + size
+        exceeded, total = exceeded + size - int(np.sum(simulated < chi2 - _ZERO)), total + size
         if exceeded >= _ENOUGH:
             break
     return float((exceeded + 1) / (total + 1))

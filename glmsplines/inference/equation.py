@@ -150,7 +150,7 @@ class Equation:
 
     @cached_property
     def text(self) -> str:
-        """The linear predictor as plain text; ``(x - t)+`` is 0 below t and ``[a = b]`` is 0 or 1."""
+        """The linear predictor as text; ``(x - t)+`` is 0 below t, and ``[a = b]`` is 0 or 1."""
         lines = self._sum(self._written(str, "^{}", "+"), "{:.7g}".format, " ")
         body = "\n    ".join([*lines, *self._offsets("log")]).removeprefix("+ ")
         return f"{self._fit.response.link_name} =\n    {body}"
@@ -170,7 +170,8 @@ class Equation:
             re.sub("offset|exposure", lambda m: word(m[0]), t) for t in self._offsets(r"\log")
         ]
         body = " \\\\\n  &".join(terms).removeprefix("+ ")
-        return f"\\begin{{aligned}}\n{word(self._fit.response.link_name)} ={{}}& {body}\n\\end{{aligned}}"
+        left = word(self._fit.response.link_name)
+        return f"\\begin{{aligned}}\n{left} ={{}}& {body}\n\\end{{aligned}}"
 
     @cached_property
     def python(self) -> str:

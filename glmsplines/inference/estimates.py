@@ -203,25 +203,32 @@ def effects(
     scale, fixed = effect_scale(fit, scale), as_values("at", at)
     if any(len(values) != 1 for values in fixed.values()):
         raise DataError("effects() takes one value for each predictor in at=. Use contrast().")
-    tables = []
+    pairs = []
     for name, summary in fit.setup.predictors.items():
-        if not summary.is_drawable:
-            continue
-        low, *high = summary.levels or summary.quartiles[[0, -1]].tolist()
-        others = {key: values for key, values in fixed.items() if key != name}
-        sides = (crossed(others, {name: values}) for values in (high, [low] * len(high)))
+        if summary.is_drawable:
+            low, *high = summary.levels or summary.quartiles[[0, -1]].tolist()
+            pairs += [(name, value, low) for value in high]
+    if not pairs:
+        raise InferenceError("The model has no predictors.")
+    held = {} if average else {name: p.typical for name, p in fit.setup.predictors.items()}
+    held.update({name: values[0] for name, values in fixed.items()})
+    found = []
+    for batch in [[pair] for pair in pairs] if average else [pairs]:
+        names = [*held, batch[0][0]]
+        sides = (
+            {n: [p[side] if p[0] == n else held[n] for p in batch] for n in names}
+            for side in (1, 2)
+        )
         parts = [
             (s, Settings(fit, c, average=average)) for s, c in zip((1, -1), sides, strict=True)
         ]
         estimand, quantity = _compared(fit, parts, scale)
-        keys = {"predictor": name, "value": pd.Series(high, dtype=object), "reference": low}
-        tables.append(pd.DataFrame({**keys, **method(estimand)}).astype({"reference": object}))
-    if not tables:
-        raise InferenceError("The model has no predictors.")
-    held = {} if average else {name: p.typical for name, p in fit.setup.predictors.items()}
-    held.update({name: values[0] for name, values in fixed.items()})
+        found.append(method(estimand))
+    predictors, values, references = zip(*pairs, strict=True)
+    keys = {"value": np.array(values, object), "reference": np.array(references, object)}
+    columns = {column: np.concatenate([part[column] for part in found]) for column in found[0]}
+    table = pd.DataFrame({**keys, **columns}, pd.Index(predictors, name="predictor"))
     details = {"scale": scale, "quantity": quantity, "at": held}
-    table = pd.concat(tables).set_index("predictor")
     table.attrs.update(_described(method, details, average))
     return table
 

@@ -114,7 +114,7 @@ class Engine(ABC):
         """
 
     def simulator(self, fit: "Fit", coef: Array) -> Any:
-        """Return a picklable function of (size, rng) that gives the problem for simulated outcomes."""
+        """Return a picklable function of (size, rng): the problem for simulated outcomes."""
         raise InferenceError(
             "This model does not specify a distribution to simulate outcomes from. Use "
             "interval='bootstrap'."

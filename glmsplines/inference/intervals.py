@@ -33,7 +33,7 @@ _SUPREMUM_DRAWS = 20_000
 
 @dataclass(eq=False)
 class Method:
-    """An interval method, ready for use on one fit; any resampling is done once, when it is made."""
+    """An interval method, ready for one fit; any resampling is done once, when it is made."""
 
     fit: Fit
     name: str

@@ -44,7 +44,9 @@ class _Search:
     def refined(self, coef: Array, place: float) -> float:
         """Locate one zero on a grid a hundred times finer."""
         cell = np.clip(np.searchsorted(self.grid, place), 1, len(self.grid) - 1)
-        fine = _Search(np.linspace(*self.grid[cell - 1 : cell + 1], 101), self.rows, 0, self.target)
+        fine = _Search(
+            np.linspace(self.grid[cell - 1], self.grid[cell], 101), self.rows, 0, self.target
+        )
         found = fine.zeros(coef[None])[1]
         return float(found[np.abs(found - place).argmin()]) if len(found) else place
 
@@ -91,7 +93,7 @@ class _Curve:
         return np.quantile(self.wrapped(places, centre), [self.alpha / 2, 1 - self.alpha / 2])
 
     def follow(self, search: _Search, direction: float) -> Iterator[dict[str, Any]]:
-        """Each zero of the fit that is crossed in a direction, matched to the nearest in each draw."""
+        """Each zero of the fit that is crossed one way, matched to the nearest in each draw."""
         _, places, directions, _ = search.zeros(self.fit.coef[None])
         owners, found, lean = [], [], np.empty(len(self.draws))
         for part in blocks(len(self.draws), 500):

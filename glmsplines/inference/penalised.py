@@ -69,7 +69,7 @@ def penalised_pvalue(
 
 
 def _after_reml(strengths: Array, squares: Array) -> Array:
-    """The statistic of a normal model for each row of `squares`, with the smoothing that it chooses."""
+    """A normal model's statistic for each row of `squares`, at the smoothing that it chooses."""
     grid = strengths.max() * np.exp(np.r_[np.inf, np.arange(5, -14, -0.2)])
     weights = strengths[:, None] / (strengths[:, None] + grid)
     statistics = squares @ weights

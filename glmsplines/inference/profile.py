@@ -76,7 +76,7 @@ class Profile:
         )
 
     def limits(self, cutoff: float) -> Array:
-        """The limits, shape (2, quantities), at which the likelihood-ratio statistic is `cutoff`."""
+        """The lower and upper limits, at which the likelihood-ratio statistic is `cutoff`."""
         problem, room = self.problem, cutoff * self.fit.dispersion / 2
         barrier: Objective = _Ceiling(problem.objective, self.best.value + room)
         terms, last, tolerance = 1, 4e-4, 1e-8

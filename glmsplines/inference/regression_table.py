@@ -62,11 +62,13 @@ def _is_line(fit: Fit, name: str) -> bool:
 def contrasts(
     fit: Fit, method: Method, rows: Mapping[str, Rows], at: Mapping[str, Any], scale: str
 ) -> pd.DataFrame:
-    """Each value against the reference; beside an interaction, for each level of the other factor."""
+    """Each value against the reference; in an interaction, for each level of the other factor."""
     tables = []
     for name in (name for name in rows if name in fit.setup.predictors):
         own, partners = rows[name], fit.design.layout.partners(name)
-        choices = [as_list(at[p]) if p in at else fit.predictor(p).levels for p in partners]
+        choices: list[Any] = [
+            as_list(at[p]) if p in at else fit.predictor(p).levels for p in partners
+        ]
         if np.prod([len(choice or [0]) for choice in choices]) > _MOST_BLOCKS:
             choices = [as_list(at[p]) if p in at else None for p in partners]
         choices = [c or [fit.predictor(p).typical] for c, p in zip(choices, partners, strict=True)]
@@ -79,7 +81,7 @@ def contrasts(
             given = dict(zip(partners, chosen, strict=True))
             sides = {name: own.values}, {name: own.ref}
             found = estimates.contrast(fit, method, *sides, at={**others, **given}, scale=scale)
-            keys = {"predictor": name, "given": [tuple(given.items())] * len(found)}
+            keys: dict[str, Any] = {"predictor": name, "given": [tuple(given.items())] * len(found)}
             keys.update(
                 value=pd.Series(own.values, dtype=object),
                 reference=own.ref,

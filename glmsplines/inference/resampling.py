@@ -193,7 +193,7 @@ def identified(
 ) -> Solution:
     """Mark as failed the refits whose rows cannot determine every coefficient, as without a level.
 
-    Only a nearly singular Hessian can mean that, unless a barrier props it up: then check `every` one.
+    Only a nearly singular Hessian can mean that. A barrier props it up, so then check `every` one.
     """
     with np.errstate(all="ignore"):
         sizes = np.log(found.hessian.diagonal(0, 1, 2).mean(axis=1)) * found.hessian.shape[1]
@@ -224,7 +224,7 @@ def _refit_cases(
 def _refit_simulated(
     simulator: Any, start: Array, size: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    return limiting(simulator(size, rng).solve(np.tile(start, (size, 1)), 1e-12))
+    return limiting(simulator(size, rng).solve(np.tile(start, (size, 1)), 1e-10))
 
 
 def bootstrap(

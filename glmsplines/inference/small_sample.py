@@ -1,4 +1,4 @@
-"""Covariances and degrees of freedom that keep Wald-type tests near their level with few clusters."""
+"""Covariances and degrees of freedom that keep Wald tests near their level with few clusters."""
 
 from dataclasses import dataclass
 
@@ -32,7 +32,7 @@ class ReducedBias:
 
     @classmethod
     def of(cls, bread: Array, scores: Array, informations: Array) -> "ReducedBias":
-        """Build from the inverse information, and each cluster's score and part of the information."""
+        """Build from the inverse information, and each cluster's score and information."""
         root = matrix_root(bread)
         shares = root.T @ informations @ root
         sizes, axes = np.linalg.eigh(shares.sum(axis=0))  # Not quite the identity in a Cox model.

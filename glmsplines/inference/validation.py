@@ -201,7 +201,7 @@ def calibrate(
     knots = np.quantile(
         np.unique(x), [0.05, 0.35, 0.65, 0.95] if len(x) >= 200 else [0.1, 0.5, 0.9]
     )
-    grid = np.linspace(*np.quantile(x, [0.01, 0.99]), 50)
+    grid = np.linspace(np.quantile(x, 0.01), np.quantile(x, 0.99), 50)
     smoother = _Smoother(scorer, rcs.learn_basis(x, knots), grid)  # type: ignore[attr-defined]
     with np.errstate(all="ignore"):
         apparent = smoother(fit.coef[None], None)[0][0]

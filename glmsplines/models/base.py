@@ -66,7 +66,7 @@ class Delegating:
 
 
 class SplineModel(Delegating):
-    """An unfitted model. Subclasses add `fit`, and build the statsmodels model in `_build_stock`."""
+    """An unfitted model. Subclasses add `fit`, and build statsmodels' model in `_build_stock`."""
 
     _kind: ClassVar[str]
     _engine_class: ClassVar[type[Engine]]

@@ -188,9 +188,13 @@ class BayesResults(CurvePlots):
         self._counts = np.array([[len(knots) for knots in chain] for chain in visited])
         self.prob_linear = float(np.mean(self._counts == 0))
 
-    def _method(self, interval: Any = None, alpha: float = 0.05, *, random: bool = False) -> Method:
+    def _method(
+        self, interval: Any = None, alpha: float = 0.05, *, random: bool = False, **options: Any
+    ) -> Method:
         if isinstance(interval, Method):
             return interval
+        if options:
+            raise TypeError(f"Unexpected keywords: {', '.join(options)}.")
         if interval is not None:
             raise InferenceError("A Bayesian fit has credible intervals only; leave out interval=.")
         return Method(
@@ -254,7 +258,8 @@ class BayesResults(CurvePlots):
         worst = self.diagnostics()["r_hat"].max()
         return (
             f"Free-knot spline in {self._name}: {chains} chains of {draws} draws, with Laplace's "
-            f"approximation.\nP(linear) = {self.prob_linear:.3f}; {self._counts.mean():.1f} interior "
+            f"approximation.\nP(linear) = {self.prob_linear:.3f}; "
+            f"{self._counts.mean():.1f} interior "
             f"knots on average; largest R-hat {worst:.3f}"
             + (" (run more draws)." if worst > 1.05 else ".")
         )

@@ -72,19 +72,19 @@ class KnotSelection(NamedTuple):
 
 
 def main_factor(setup: Setup, predictor: str) -> SplineFactor:
-    """The numeric factor through which a predictor enters, preferring a spline to a plain column."""
+    """The numeric factor through which a predictor enters: its spline, or its plain column."""
     for factor in setup.design.splines:
         if factor.basis.direction or factor.basis.penalised:
             raise InferenceError(f"Knots cannot be searched in a model with {factor.name}.")
     own = [f for f in setup.design.layout.factors if f.argument.columns == [predictor]]
     curved = [f for f in own if not (isinstance(f, SplineFactor) and f.basis.kind == "linear")]
-    (factor, *more) = curved or own or [None]
-    if more or not isinstance(factor, SplineFactor) or factor.basis.period:
+    found = curved or own
+    if len(found) != 1 or not isinstance(found[0], SplineFactor) or found[0].basis.period:
         raise FormulaError(
             f"The model must hold the predictor {predictor!r} as a number, or as one non-periodic "
             "rcs, pol, lsp, csp or ns term."
         )
-    return factor
+    return found[0]
 
 
 def with_basis(model: SplineModel, old: SplineFactor, name: str, basis: Basis) -> Any:

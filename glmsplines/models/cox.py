@@ -141,7 +141,7 @@ class CoxRefitter(Refitter):
         """See `Refitter`."""
         counts = self.row_counts(counts)
         problem = replace(self.loss, counts=counts).problem()
-        found = problem.solve(np.tile(self.coef, (len(counts), 1)), 1e-12)
+        found = problem.solve(np.tile(self.coef, (len(counts), 1)), 1e-10)
         return identified(found, np.vstack([np.ones(self.cells), self.loss.design]), counts)
 
 
@@ -244,8 +244,9 @@ class SplinePHReg(SplineModel, PHReg):
         found, path = traced(problem, start, hessian=information)
         coef = found.coef[0]
         if found.diverged[0] or (not found.converged[0] and np.ptp(coef @ loss.design) > 200):
+            runaway = found.step[0] if found.diverged[0] else coef
             raise SeparationError(
-                f"The events are separated by {self._terms_along(found.step[0] if found.diverged[0] else coef)}: the partial "
+                f"The events are separated by {self._terms_along(runaway)}: the partial "
                 "likelihood rises for ever, as with a level that has no events, so a hazard ratio "
                 "is 0 or infinite. Merge sparse levels, stratify by them, or use fewer knots."
             )

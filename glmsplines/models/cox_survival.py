@@ -1,4 +1,4 @@
-"""What a Cox fit says beyond its coefficients: absolute risk, and whether hazards are proportional."""
+"""What a Cox fit says beyond its coefficients: absolute risk, and proportionality of hazards."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def stratum_codes(engine: Any, labels: Any) -> Array:
     codes = engine.strata.categories.get_indexer(np.asarray(labels))
     if (codes < 0).any():
         raise DataError(
-            f"There is no stratum {listing(pd.unique(np.asarray(labels)[codes < 0]))}; the strata are "
+            f"There is no stratum {listing(pd.unique(np.asarray(labels)[codes < 0]))}; there are "
             f"{listing(engine.strata.categories)}."
         )
     return codes

@@ -144,8 +144,9 @@ class SplineGEEResults(FamilyResults, GEEResults):
             "naive": "model-based",
         }
         return (
-            f"generalised estimating equations {self._family_words()}, an {self.model._engine.structure} "
-            f"working correlation and a {covariance[self.cov_type]} covariance, over {self._fit.clusters:,} clusters"
+            f"generalised estimating equations {self._family_words()}, an "
+            f"{self.model._engine.structure} working correlation and a "
+            f"{covariance[self.cov_type]} covariance, over {self._fit.clusters:,} clusters"
         )
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:

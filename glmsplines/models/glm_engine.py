@@ -72,7 +72,7 @@ class GLMRefitter(Refitter):
         """See `Refitter`. A resample that cannot identify every coefficient fails."""
         weights = self.weights(counts)
         problem = self.recipe(replace(self.loss, weights=weights))
-        found = problem.solve(np.tile(self.coef, (len(counts), 1)), 1e-12)
+        found = problem.solve(np.tile(self.coef, (len(counts), 1)), 1e-10)
         recipe = self.recipe
         return identified(
             found, self.loss.design, weights, recipe.penalty, every=bool(recipe.cones)

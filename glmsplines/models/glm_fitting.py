@@ -33,6 +33,7 @@ from glmsplines.solver.smoothing import Penalty, choose_smoothing, penalty_matri
 
 _FEW_SKEWED_ROWS = 200  # Below this, Wald tests of an inverse Gaussian model reject too often.
 _ONE_VALLEY_ROWS = 2_000  # Beyond this the likelihood swamps Firth's penalty.
+_STARTS = 60
 _WALD_TYPE = ("wald", "score", "simultaneous")
 
 
@@ -137,16 +138,13 @@ def _starts(design: Design, start_params: Any, default: Array) -> Iterator[Array
 
 
 def _constrained(problem: Problem, loss: GLMLoss, firth: bool) -> Solution:
-    """Solve under the constraints. Firth's penalty is not convex, so take the best of many starts."""
+    """Solve under the constraints; Firth's penalty is not convex, so take the best of many."""
     starts = loss.flat_start()[None]
     if not firth or len(loss.y) > _ONE_VALLEY_ROWS:
         return problem.solve(starts)
-    # The valleys differ in how steep the curve is, so start along a path towards a step.
-    steep = Problem(loss, cones=problem.cones, drift=1.0).solve(starts, 1e-5).coef
-    lengths = np.geomspace(0.5, 200, 12)[:, None] / max(np.linalg.norm(steep - starts), 1e-3)
-    starts = np.vstack(
-        [starts, starts + lengths * (steep - starts), starts + lengths * problem.cones.inward]
-    )  # type: ignore[union-attr]
+    # The valleys differ in how steep the curve is and in where it is flattest.
+    directions = np.random.default_rng(0).standard_normal((_STARTS, starts.shape[1]))
+    starts = starts + np.geomspace(0.3, 30, _STARTS)[:, None] * directions
     found = problem.solve(starts)
     best = np.argmin(np.where(found.converged, found.value, np.inf))
     return Solution(*(part[[best]] for part in vars(found).values()))
@@ -174,7 +172,7 @@ def _check_separation(
     terms: dict[str, set[int]] = {}
     for position, atom in enumerate(design.layout.atoms):
         terms.setdefault(design.layout.term_of(atom), set()).add(position)
-    culprits = []
+    culprits: list[str] = []
     for name in reversed([name for name in terms if name]):
         if separates(excluded | terms[name]):
             excluded |= terms[name]

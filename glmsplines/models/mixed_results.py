@@ -164,7 +164,7 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
     def _description(self) -> str:
         effects = ", ".join(self.model._engine.random.names).replace("Intercept", "intercept")
         group = self._fit.setup.sources["groups"] or "group"
-        return f"a linear mixed model fitted by {self.method}, with random effects ({effects}) for each {group}"
+        return f"a linear mixed model ({self.method}), with random effects ({effects}) by {group}"
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:
         return "Mixed Linear Model Regression Results", [

@@ -1,4 +1,4 @@
-"""The figures of tests and diagnostics that every fit offers. Matplotlib is imported on first use."""
+"""The figures of tests and diagnostics. Matplotlib is imported on first use."""
 
 from typing import Any
 
@@ -154,7 +154,7 @@ class Plots(Analysis, Checking, CurvePlots):
                 else np.unique(marks)
             )
         marks = marks[(marks >= outcome.min()) & (marks <= outcome.max())]
-        where = list(np.interp(marks, outcome[order], places[order]))
+        where = [float(np.interp(mark, outcome[order], places[order])) for mark in marks]
         rulers.append(Ruler(capitalised(title), (0, 100), where, [number(mark) for mark in marks]))
         ax = style.new_axes(ax, (8.0, 0.3 + 0.58 * len(rulers)))
         draw_nomogram(ax, rulers)

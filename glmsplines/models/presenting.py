@@ -197,15 +197,17 @@ class Presenting(Plots):
             text.append(f"Interactions were {', '.join(map(self._label, dict.fromkeys(crossed)))}.")
         if fit.selected:
             text.append(
-                f"The term for {next(iter(fit.selected))[0]} was chosen by {fit.facts['search']}, and its p-values allow for that search."
+                f"The term for {next(iter(fit.selected))[0]} was chosen by {fit.facts['search']}, "
+                "and its p-values and intervals allow for that search."
             )
         text.append(
-            f"The analysis used {setup.n_rows:,} rows; {setup.n_dropped:,} were dropped as incomplete or weightless."
+            f"The analysis used {setup.n_rows:,} rows, after {setup.n_dropped:,} were dropped."
         )
         calibrated = ", calibrated by simulation," if fit.constrained or fit.penalties else ""
         text.append(
-            f"{test_name(fit, fit.default_test)} tests{calibrated} pooled all the terms of each predictor, "
-            f"and we report {self._method().label} intervals. We used glmsplines {version('glmsplines')}."
+            f"{test_name(fit, fit.default_test)} tests{calibrated} pooled all the terms of each "
+            f"predictor, and we report {self._method().label} intervals. We used glmsplines "
+            f"{version('glmsplines')}."
         )
         return " ".join(text)
 
@@ -214,7 +216,7 @@ class Presenting(Plots):
         parts: list[page.Part] = [
             (
                 "text",
-                f"The information's condition number is {condition['working']:.3g}. {condition['weak']}",
+                f"The condition number is {condition['working']:.3g}. {condition['weak']}",
             )
         ]
         if self._fit.setup.rows is None:
@@ -234,7 +236,7 @@ class Presenting(Plots):
     def report(
         self, path: str | os.PathLike[str], *, title: str | None = None, **options: Any
     ) -> None:
-        """Write the whole analysis as one HTML page, which needs no network and shows no row of data.
+        """Write the whole analysis as one HTML page, which needs no network and lists no rows.
 
         Parameters
         ----------
@@ -269,7 +271,12 @@ class Presenting(Plots):
                 if name in options.get("ref", ()) and scale == "ratio"
                 else {}
             )
-            shared = {"scale": scale, "interval": interval, "distribution": "hist", "pvalues": True}
+            shared: dict[str, Any] = {
+                "scale": scale,
+                "interval": interval,
+                "distribution": "hist",
+                "pvalues": True,
+            }
             self.plot_curve(name, by=next(partners, None), ax=ax, **shared, **ref)
 
         try:

@@ -97,9 +97,9 @@ class SplineResults(Presenting, InheritedMembers):
         -------
         statsmodels.iolib.summary.Summary
         """
-        heading, left = self._overview()
+        heading, model = self._overview()
         right = [(f"{OVERVIEW[name]}:", [number(value)]) for name, value in self.glance().items()]
-        left = [("Dep. Variable:", None), *((f"{name}:", [value]) for name, value in left)]
+        left = [("Dep. Variable:", None), *((f"{name}:", [value]) for name, value in model)]
         summary = TextSafeSummary()
         summary.add_table_2cols(self, title or heading, left, right, yname, xname)
         limits = self.conf_int(alpha).to_numpy()

@@ -1,4 +1,4 @@
-"""The measures of performance that suit each kind of model, as R's ``rms::validate`` defines them."""
+"""The measures of performance for each kind of model, as R's ``rms::validate`` defines them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -132,7 +132,7 @@ def check_scorable(fit: Fit, kind: str) -> None:
         kind == "glm" and isinstance(family, families.Binomial | families.Gaussian)
     ):
         raise InferenceError(
-            "Validation and calibration are defined here for binomial and Gaussian GLMs and for Cox "
+            "Validation and calibration are defined for binomial and Gaussian GLMs and for Cox "
             "models. For clustered data, validate glm(...).fit(cov_type='cluster')."
         )
 

@@ -1,6 +1,7 @@
 """Draw tables of tests, effects, likelihoods and calibration."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +18,9 @@ def _rows(ax: Axes, names: list[str], figures: list[str], heading: str) -> None:
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
     for row, text in [(-0.5, heading), *enumerate(figures)]:
-        style = {"va": "bottom", "fontweight": "bold"} if row < 0 else {"va": "center"}
-        where = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points"}
-        ax.annotate(
-            text, (1, row), (8, 0), fontsize="small", annotation_clip=False, **style, **where
-        )  # type: ignore[arg-type]
+        style: dict[str, Any] = {"va": "bottom", "weight": "bold"} if row < 0 else {"va": "center"}
+        style.update(xycoords=ax.get_yaxis_transform(), textcoords="offset points")
+        ax.annotate(text, (1, row), (8, 0), fontsize="small", annotation_clip=False, **style)
 
 
 def draw_anova(ax: Axes, table: pd.DataFrame, label: Callable[[str], str], *, is_f: bool) -> None:

@@ -172,7 +172,6 @@ def draw_surface(ax: Axes, table: pd.DataFrame, label: Callable[[str], str], poi
     if table.attrs["scale"] == "ratio":
         plain_log_ticks(bar.ax.yaxis)
     if points is not None:
-        ax.scatter(
-            *points, 7, "white", edgecolors="black", linewidths=0.3, alpha=0.6, rasterized=True
-        )
+        dots: dict[str, Any] = {"edgecolors": "black", "linewidths": 0.3, "rasterized": True}
+        ax.scatter(points[0], points[1], 7, "white", alpha=0.6, **dots)
     label_axes(ax, label(table.attrs["predictor"]), label(table.attrs["by"][0]))

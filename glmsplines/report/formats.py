@@ -15,7 +15,7 @@ from glmsplines.escaping import csv_text, latex_text, markdown_text
 
 
 class Sheet(NamedTuple):
-    """A table ready to print. The first column holds the stubs; `spanners` name each column's model."""
+    """A table ready to print. The first column is the stubs; `spanners` name the models."""
 
     spanners: list[str] | None
     header: list[str]

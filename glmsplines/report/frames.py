@@ -28,10 +28,10 @@ OVERVIEW = {
 
 
 def number(value: Any, digits: int = 6) -> str:
-    """A number to some significant digits, never rounding away whole units; anything else as text."""
+    """A number to some significant digits, but never past its units; anything else as text."""
     if not isinstance(value, float | np.floating):
         return str(value)
-    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    whole = 10 ** (digits - 1) <= abs(float(value)) < 1e12
     return f"{value:.0f}" if whole else f"{value + 0.0:.{digits}g}"
 
 

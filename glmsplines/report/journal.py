@@ -138,7 +138,7 @@ class JournalTable:
             formats.word(self._sheet(), draft)
 
     def to_excel(self, path: Target) -> None:
-        """Write a workbook with the table and its unrounded numbers; this needs the ``office`` extra."""
+        """Write a workbook with the table and its numbers; this needs the ``office`` extra."""
         with replacing(path) as draft:
             formats.excel(self._sheet(), self.data, draft)
 

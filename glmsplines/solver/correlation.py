@@ -61,7 +61,7 @@ class Exchangeable(Independence):
 class Autoregressive(Independence):
     """Correlation α**lag, where α makes the products of successive visits right on average.
 
-    A lag is a gap in time over `unit`: the smallest gap if all are multiples of it, else the median.
+    A lag is a gap in time over `unit`: the least gap if all are multiples of it, else the median.
     """
 
     def __init__(self, groups: Array, times: Array) -> None:

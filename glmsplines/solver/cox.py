@@ -103,7 +103,7 @@ class Hazards:
         return np.bincount(self._cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)
 
     def moment(self, shares: int, sizes: int) -> Array:
-        """For each cell, the sum over turns of weight × (k/d)**shares / (risk set's size)**sizes."""
+        """For each cell, the sum over turns of weight × (k/d)**shares / (risk set)**sizes."""
         if shares and not self.tied:
             return np.zeros(self.shape)
         values = self._weight / self._size**sizes

@@ -155,7 +155,7 @@ def _sandwich(outer: Array, inner: Array) -> Array:
 
 
 def _invert(matrices: Array) -> tuple[Array, Array]:
-    """Invert each group's positive definite matrix in place, by sweeping; add the log determinant."""
+    """Invert each group's positive definite matrix by sweeping; also give the log determinant."""
     log_determinant = np.zeros(matrices[:, 0, 0].shape)
     for k in range(matrices.shape[1]):
         pivot, row = matrices[:, k, k].copy(), matrices[:, k].copy()

@@ -11,7 +11,7 @@ from glmsplines.arrays import Array
 
 _HALVINGS = 40
 _FLAT = 1e-9  # A decrement below which the likelihood has stopped improving.
-_SLOW = 1e-3  # A contraction that calls for a fresh Hessian.
+_SLOW = 0.02  # A contraction that calls for a fresh Hessian.
 
 
 class Evaluation(NamedTuple):
@@ -105,7 +105,9 @@ def newton(
                 members, coef, value, step, curvature, decrement, contraction = (
                     part[~done] for part in state
                 )
-            fresh = not lazy or bool((contraction > _SLOW).any())
+            # A batch shares the work of its Hessians, so renew them after its long first step.
+            leap = iteration == 0 and size > 1 and decrement.max() > 1
+            fresh = not lazy or leap or bool((contraction > _SLOW).any())
             coef, (value, gradient, updated), stuck = _descend(
                 objective, members, coef, step, value + 1e-11 * (np.abs(value) + unit), fresh
             )

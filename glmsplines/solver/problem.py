@@ -117,7 +117,7 @@ class Problem:
         )
 
     def inside(self, start: Array, distance: float, ceiling: float = np.inf) -> Array:
-        """Move each row at most `distance` into the constraints' interior, keeping under `ceiling`."""
+        """Move each row at most `distance` inside the constraints, keeping under `ceiling`."""
         if not self.cones:
             return start
         coef = self.cones.enter(start, distance)
@@ -142,6 +142,8 @@ class Problem:
             length = leash if np.isfinite(self.drift) else error * (3 + np.sqrt(distance.max()))
             barrier = Sum(barrier, Quadratic(np.eye(start.shape[1]) / length**2, coef))
         first = max(self.unit, 0.02 * np.quantile(distance, 0.9))
+        if not self.convex and len(start) > 1 and self.error is None:
+            first = 0.1 * self.unit  # A heavier barrier would wash out where each member started.
         weights = (
             first,
             (5e-3 if len(start) > 1 or np.isfinite(self.drift) else 1e-5) * self.unit,
@@ -167,12 +169,12 @@ def follow_barrier(
     convex: bool = True,
     shrink: float = _SHRINK,
 ) -> Solution:
-    """Minimise ``objective + weight * barrier`` while the weight falls from ``weights[0]`` to ``[2]``.
+    """Minimise ``objective + weight * barrier`` as the weight falls; `weights` are three marks.
 
-    Every point visited is strictly feasible, and after each stage the objective is within the
-    weight times the number of barrier terms of its minimum. Rounding can halt a member early, as
-    under separation; it has converged if it got through a stage below ``weights[1]``. The
-    solution's `step` is each member's last move.
+    It falls from the first to the third. Every point visited is strictly feasible, and after each
+    stage the objective is within the weight times the number of barrier terms of its minimum.
+    Rounding can halt a member early, as under separation; it has converged if it got through a
+    stage below the second mark. The solution's `step` is each member's last move.
     """
     first, enough, last = weights
     stages = 1 + int(np.ceil(np.log(last / first) / np.log(shrink)))

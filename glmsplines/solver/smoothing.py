@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
 
 from glmsplines.arrays import Array
 from glmsplines.errors import ConvergenceError
 from glmsplines.solver.glm import GLMLoss
+from glmsplines.solver.newton import Evaluation, newton
 from glmsplines.solver.problem import Problem, Quadratic
 from glmsplines.solver.products import leverages
 
@@ -46,53 +46,53 @@ def choose_smoothing(
         weights = dict(zip(chosen, np.exp(logs), strict=True))
         return [replace(t, weight=weights.get(j, t.weight)) for j, t in enumerate(penalties)]
 
-    def criterion(logs: Array) -> tuple[float, Array]:
+    def criterion(logs: Array, members: Array, _: bool) -> Evaluation:
         nonlocal coef, hessian
-        terms = weighted(logs)
+        terms, size = weighted(logs[0].clip(*bounds)), len(chosen)
         matrix = penalty_matrix(terms)
         guess = None if hessian is None else hessian + matrix
         found = problem.plus(Quadratic(matrix)).solve(coef[None], 1e-12, hessian=guess)
-        if not found.converged[0]:
-            return np.inf, np.zeros(len(logs))
+        if not found.converged[0] or (logs[0] != logs[0].clip(*bounds)).any():
+            return Evaluation(np.full(1, np.inf), np.zeros((1, size)), np.eye(size)[None])
         coef = found.coef[0]
-        value, _, curvature = problem.evaluate(coef[None], hessian=True)
+        value, _gradient, curvature = problem.evaluate(coef[None], hessian=True)
         assert curvature is not None
         hessian = curvature[0]
         inverse = np.linalg.inv(hessian + matrix)
-        fit = (
-            value[0]
-            - loss.saturated
-            + sum(t.weight * np.sum((t.root @ coef) ** 2) for t in terms) / 2
-        )
-        precision = 1.0 if count is None else (count - unpenalised) / (2 * fit)
-        score = fit if count is None else (count - unpenalised) / 2 * np.log(fit)
-        score += (np.linalg.slogdet(hessian + matrix)[1] - ranks @ logs) / 2
+        roots = [np.sqrt(term.weight) * term.root for term in terms]
+        fit = value[0] - loss.saturated + sum(np.sum((root @ coef) ** 2) for root in roots) / 2
+        spare = np.inf if count is None else count - unpenalised
+        precision = 1.0 if count is None else spare / (2 * fit)
+        score = fit if count is None else spare / 2 * np.log(fit)
+        score += (np.linalg.slogdet(hessian + matrix)[1] - ranks @ logs[0]) / 2
+        roots = [roots[j] for j in chosen]
+        pulls = np.array([root.T @ (root @ coef) for root in roots])
+        rough = precision * np.array([np.sum((root @ coef) ** 2) for root in roots])
+        spread = np.array([np.sum((root @ inverse) * root) for root in roots])
         # A weight also acts on the determinant through the fit, which moves the curvature.
-        through_fit = inverse @ _curvature_pull(loss, coef, inverse)
-        slopes = []
-        for term in (terms[j] for j in chosen):
-            rough, spread = term.root @ coef, np.sum((term.root @ inverse) * term.root)
-            slopes.append(
-                term.weight * (rough @ (precision * rough - term.root @ through_fit) + spread)
-            )
-        return float(score), (np.array(slopes) - ranks) / 2
+        slope = (
+            rough + spread - ranks - pulls @ inverse @ _curvature_pull(loss, coef, inverse)
+        ) / 2
+        overlap = np.array([[np.sum((a @ inverse @ b.T) ** 2) for a in roots] for b in roots])
+        bend = (np.diag(rough + spread) - overlap - np.outer(rough, rough) / spare) / 2
+        sizes, axes = np.linalg.eigh(bend - precision * pulls @ inverse @ pulls.T)
+        # Where the criterion is nearly straight, limit the step to a factor of about e³.
+        bend = (axes * np.maximum(np.abs(sizes), np.abs(slope @ axes) / 3)) @ axes.T
+        return Evaluation(np.array([score]), slope[None], bend[None])
 
     if not chosen:
         return list(penalties), start
-    # The weights at which each penalised direction is half shrunk set the range to search.
+    # The weight at which its best determined direction is half shrunk sets each term's range.
     covariance = np.linalg.inv(_regular(loss.score_and_information(start)[1]))
     halves = [
         np.linalg.eigvalsh(penalties[j].root @ covariance @ penalties[j].root.T) for j in chosen
     ]
     top = np.array([-np.log(max(half[0], 1e-14 * half[-1])) for half in halves])
-    bounds = np.column_stack([top - 4 * np.log(ranks + 2) - 12, top + 12])
-    options = {"gtol": 1e-4, "ftol": 1e-14}
-    found = minimize(
-        criterion, top - 4, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    )
-    if not np.isfinite(found.fun):
+    bounds = top - 4 * np.log(ranks + 2) - 16, top + 18
+    found = newton(criterion, top[None] - 3, tolerance=2e-6, maxiter=60)
+    if not np.isfinite(found.value[0]):
         raise ConvergenceError("The penalised fit did not converge while choosing its smoothing.")
-    return weighted(found.x), coef
+    return weighted(found.coef[0]), coef
 
 
 def _regular(matrix: Array) -> Array:

@@ -243,7 +243,7 @@ def _within_period(x: Array, period: Any) -> tuple[Array, Interval | None]:
 
 
 def _periodic(basis: Basis, period: Interval | None, conditions: int) -> Basis:
-    """Keep the combinations whose first `conditions` derivatives, from the 0th, meet at the ends."""
+    """Keep the combinations whose first `conditions` derivatives, from the 0th, meet."""
     if period is None:
         return basis
     start, end = period

@@ -49,7 +49,7 @@ def term(learn: Callable[..., Basis]) -> Callable[..., Array]:
         transform = BasisTransform(learn)
         transform.memorize_chunk(x, *args, **kwargs)
         transform.memorize_finish()
-        listed = np.ndim(args[0] if args else kwargs.get("knots")) > 0
+        listed = np.ndim(args[0] if args else kwargs.get("knots", 0)) > 0
         if len(transform._basis.knots) and not listed and _inside_formula():
             raise FormulaError(
                 f"Called this way, {learn.__name__} would place new knots at every prediction. "
@@ -65,7 +65,7 @@ def term(learn: Callable[..., Basis]) -> Callable[..., Array]:
 
 
 def _inside_formula() -> bool:
-    """Whether a formula is being evaluated: its engine calls directly what it keeps no state for."""
+    """Whether a formula is being evaluated: its engine calls directly what it has no state for."""
     engines = ("patsy.eval", "formulaic.", "glmsplines.design.expression")
     modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
     return any(module.startswith(engines) for module in modules)

@@ -53,7 +53,7 @@ def data(n, text=False):
 
 @dataclass
 class Workload:
-    """`ours` and each Python peer take the data. `r` is R code on `d`, after any untimed `setup`."""
+    """`ours` and each Python peer take the data; `r` holds R's peers, as code on `d`."""
 
     name: str
     rows: int
@@ -211,7 +211,8 @@ def workloads():
         1000,
         lambda d: gs.glm(logistic, d, "binomial").fit(firth=True).tidy(),
         r={
-            "logistf": f"logistf::logistf(y ~ ., data.frame(y = d$y, model.matrix(~ {WIDE}, d)[, -1]))"
+            "logistf": "logistf::logistf(y ~ ., "
+            f"data.frame(y = d$y, model.matrix(~ {WIDE}, d)[, -1]))"
         },
     )
     grid = np.linspace(-2, 2, 200)
@@ -270,7 +271,8 @@ def workloads():
         ("Cox fit, continuous times", 100_000, "time", None),
         ("Cox fit, clusters", 100_000, "days", "id"),
     ]:
-        fit = f"cph(Surv({time}, status) ~ {WIDE}, d, x={'TRUE' if cluster else 'FALSE'}, y={'TRUE' if cluster else 'FALSE'})"
+        keep = "TRUE" if cluster else "FALSE"
+        fit = f"cph(Surv({time}, status) ~ {WIDE}, d, x={keep}, y={keep})"
         yield Workload(
             name,
             rows,
@@ -303,7 +305,8 @@ def workloads():
             rows,
             lambda d: gs.glm("y ~ ps(a) + ps(b) + c + f", d, "binomial").fit().bse,
             r={
-                "mgcv": "mgcv::gam(y ~ s(a, bs='ps') + s(b, bs='ps') + c + f, binomial, d, method='REML')"
+                "mgcv": "mgcv::gam(y ~ s(a, bs='ps') + s(b, bs='ps') + c + f, binomial, d, "
+                "method='REML')"
             },
         )
     yield Workload(
@@ -331,7 +334,8 @@ def workloads():
     peer = (
         "import statsmodels.api as sm, statsmodels.formula.api as smf\n"
         "d = sm.datasets.randhie.load_pandas().data\n"
-        "f = smf.glm('mdvis ~ bs(disea, df=3) + hlthg + hlthf + hlthp + idp', d, family=sm.families.Poisson())\n"
+        "terms = 'bs(disea, df=3) + hlthg + hlthf + hlthp + idp'\n"
+        "f = smf.glm('mdvis ~ ' + terms, d, family=sm.families.Poisson())\n"
         "f = f.fit(scale='X2'); print(f.summary(), f.wald_test_terms())"
     )
     yield Workload(

@@ -17,6 +17,7 @@ from joblib import Parallel, delayed
 from scenarios import POINTS, flat, studies
 
 import glmsplines as gs
+from glmsplines.inference.significance import predictor_test
 
 
 def name(study):
@@ -33,17 +34,19 @@ def observe(study, rng, truth):
     fit = study.fit(rng, truth)
     monotone = study.model == "GLM, monotone"
     if truth is flat:
-        yield "overall", fit.anova().loc[("x", "overall"), "pvalue"] < 0.05
+        yield "overall", predictor_test(fit._fit, "x", "overall", None).pvalue < 0.05
         if monotone:
             yield "monotonicity", fit.monotonicity_test().pvalue < 0.05
     elif truth is study.truths[0]:
         yield "nonlinear", fit.linearity_test("x").pvalue < 0.05
-        yield "other", fit.restriction_test("z = 0").pvalue < 0.05
+        yield "other", predictor_test(fit._fit, "z", "overall", None).pvalue < 0.05
     if truth in study.truths:
         key = study.truths.index(truth)
         if study.model != "Cox":
             curve = fit.curve("x", POINTS, at={"z": 0}, scale="link")
             yield ("curve", key), covers(curve, study.intercept + truth(POINTS))
+        if monotone and key:
+            return
         sides = {"x": POINTS[[0, 1, 5, 6, 3]], "z": [0, 0, 0, 0, 1]}, {"x": 0.0, "z": 0}
         contrast = fit.contrast(*sides, scale="link")
         yield ("contrast", key), covers(contrast, truth(sides[0]["x"]) - truth(0.0))

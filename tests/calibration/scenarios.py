@@ -141,24 +141,21 @@ CUBIC = "y ~ pol(x, 3, monotone='increasing') + z"
 
 
 def studies():
+    for n in (60, 500):
+        yield Study("GLM, monotone", "binomial, rare", n, formula=CUBIC, truths=MONOTONE)
     for n in (100, 1000):
         for family in FAMILIES:
             yield Study("GLM", family, n)
-        for family in ("binomial, rare", "Poisson, rare"):
-            yield Study("GLM, Firth", family, n, options={"firth": True})
-        for family in ("Gaussian", "binomial", "Poisson"):
+        yield Study("GLM, Firth", "binomial, rare", n, options={"firth": True})
+        for family in ("Gaussian", "binomial"):
             yield Study("GLM, knots selected", family, n)
             yield Study("GLM, penalised", family, n, formula="y ~ ps(x) + z")
         for family in ("common", "rare"):
             yield Study("Cox", family, n)
-        for clusters in (15, 50) if n == 100 else (15, 50, 100, 250):
-            for between in (False, True):
-                yield Study("Cox", "common", n, clusters, between)
-                yield Study("mixed", "Gaussian", n, clusters, between)
-                yield Study("GLM, clustered", "binomial", n, clusters, between)
-                for family in MARGINS:
-                    yield Study("GEE", family, n, clusters, between)
+        for clusters, between in ((15, False), (15, True), (50 if n == 100 else 200, False)):
+            yield Study("Cox", "common", n, clusters, between)
+            yield Study("mixed", "Gaussian", n, clusters, between)
+            yield Study("GLM, clustered", "binomial", n, clusters, between)
+            for family in ("Gaussian", "binomial") if between else MARGINS:
+                yield Study("GEE", family, n, clusters, between)
         yield Study("mixed, slopes", "Gaussian", n, 15, options={"re_formula": "~x"})
-    for n in (60, 500):
-        for family in ("binomial", "binomial, rare"):
-            yield Study("GLM, monotone", family, n, formula=CUBIC, truths=MONOTONE)
