@@ -94,18 +94,21 @@ def conditioning(fit: Fit) -> pd.Series:
     # The two ends of the raw spectrum come from two matrices, so that neither is lost in rounding.
     widest = np.linalg.norm(design.to_raw @ (axes * np.sqrt(sizes)), 2)
     sharpest = np.linalg.norm((axes / np.sqrt(sizes)).T @ design.from_raw, 2)
-    weak = [
-        _in_words(fit, axes[:, i], sizes[i], sizes[0])
-        for i in reversed(range(len(sizes)))
-        if sizes[0] / sizes[i] < _WEAK
-    ]
-    verdict = " ".join(weak) or "No direction is weakly identified."
+    weak: dict[str, str] = {}
+    for i in reversed(np.flatnonzero(sizes[0] / sizes < _WEAK)):
+        weak.setdefault(_in_words(fit, axes[:, i]), f"{sizes[i] / sizes[0]:,.0f}")
+    verdict = " ".join(
+        f"{what}: along one direction the data hold {ratio} times less information than along the "
+        "best, because the rows there are few or almost perfectly predicted."
+        for what, ratio in weak.items()
+    )
+    verdict = verdict or "No direction is weakly identified."
     return pd.Series(
         {"raw": (widest * sharpest) ** 2, "working": sizes[-1] / sizes[0], "weak": verdict}
     )
 
 
-def _in_words(fit: Fit, direction: Array, variance: float, least: float) -> str:
+def _in_words(fit: Fit, direction: Array) -> str:
     shares = fit.design.term_sizes(direction)
     main = [term for term, share in shares.items() if share >= max(shares.values()) / 3]
     where = ""
@@ -113,11 +116,7 @@ def _in_words(fit: Fit, direction: Array, variance: float, least: float) -> str:
         grid = as_list(summary.grid())
         moved = np.abs(Settings(fit, {main[0]: grid}).rows @ direction)
         where = f", most at {main[0]} = {estimates.shown(grid[moved.argmax()])}"
-    return (
-        f"The effect of {' and '.join(main) or 'the intercept'} is weakly identified{where}: along "
-        f"one direction the data hold {variance / least:,.0f} times less information than along "
-        "the best, because the rows there are few or almost perfectly predicted."
-    )
+    return f"The effect of {' and '.join(main) or 'the intercept'} is weakly identified{where}"
 
 
 def influence(

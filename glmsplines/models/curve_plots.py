@@ -155,7 +155,9 @@ class CurvePlots(Estimating):
             tables.append([self.curve(name, grid, interval=method, **own) for method in methods])
         axes = style.panels(len(names)) if len(names) > 1 else [style.new_axes(ax)]
         for name, panel, drawn in zip(names, axes, tables, strict=True):
-            discrete = fit.predictor(name).levels is not None
+            discrete, quantity = fit.predictor(name).levels is not None, drawn[0].attrs["quantity"]
+            if quantity.endswith("mean"):
+                drawn[0].attrs["quantity"] = f"{quantity} {self._label(fit.setup.outcome)}"
             if log_x and not discrete:
                 panel.set_xscale("log")
                 style.plain_log_ticks(panel.xaxis)
@@ -180,12 +182,12 @@ class CurvePlots(Estimating):
         return x if period is None else wrap(x, period)
 
     def _depends_on_others(self, name: str, table: Any) -> bool:
-        on_link = (
-            table.attrs["scale"] in ("ratio", "slope") and "marginal" not in table.attrs["quantity"]
+        response, scale = self._fit.response, table.attrs["scale"]
+        additive = scale == "difference" and response.link_name == response.mean_name
+        cancels = additive or (
+            scale in ("ratio", "slope") and "marginal" not in table.attrs["quantity"]
         )
-        return not on_link or bool(
-            set(self._fit.design.layout.partners(name)) - set(table.attrs["by"])
-        )
+        return not cancels or bool({*self._fit.design.layout.partners(name)} - {*table.attrs["by"]})
 
     def plot_surface(
         self, x: str, y: str, *, observations: bool = True, ax: Any = None, **request: Any

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -100,7 +100,7 @@ def table(
             ", ".join(f"{label(n, False)} = {number(v, 4)}" for n, v in g) for g in found["given"]
         ]
         parts.append(found.assign(model=model))
-        sentences = [results._size_sentence(), *results._notes(), *method.notes]
+        sentences = [results._size_sentence(), *results._notes(label), *method.notes]
         sentences.append(f"{test_name(fit, choose_test(fit, test))} tests.")
         if own in ("difference", "response") and fit.response.link_name != fit.response.mean_name:
             sentences.append(results._held(results.effects(at=at, scale=own, interval="delta")))
@@ -128,7 +128,7 @@ class Presenting(Plots):
         """Summarise the fit in one row."""
         raise NotImplementedError
 
-    def _notes(self) -> list[str]:
+    def _notes(self, label: Callable[[str], str] = str) -> list[str]:
         raise NotImplementedError
 
     def _description(self) -> str:
@@ -165,12 +165,10 @@ class Presenting(Plots):
         str
         """
         fit, setup = self._fit, self._fit.setup
-        predictors = (
-            ", ".join(self._label(name, units=False) for name in setup.predictors) or "no predictor"
-        )
-        text = [
-            f"We modelled {self._label(setup.outcome)} on {predictors} with {self._description()}."
-        ]
+        *others, last = [self._label(name, units=False) for name in setup.predictors] or ["nothing"]
+        predictors = f"{', '.join(others)} and {last}" if others else last
+        outcome = self._label(setup.outcome)
+        text = [f"We regressed {outcome} on {predictors}, using {self._description()}."]
         for factor in (factor for factor in fit.design.splines if factor.basis.kind != "linear"):
             basis, argument = factor.basis, factor.argument
             shape = _TERMS.get(basis.kind, f"a polynomial of degree {basis.degree}")
@@ -201,7 +199,8 @@ class Presenting(Plots):
                 "and its p-values and intervals allow for that search."
             )
         text.append(
-            f"The analysis used {setup.n_rows:,} rows, after {setup.n_dropped:,} were dropped."
+            f"The analysis used {setup.n_rows:,} rows"
+            + (f", after {setup.n_dropped:,} were dropped." if setup.n_dropped else ".")
         )
         calibrated = ", calibrated by simulation," if fit.constrained or fit.penalties else ""
         text.append(

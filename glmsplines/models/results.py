@@ -1,5 +1,6 @@
 """What the four results classes share: their overview, and saving."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class SplineResults(Presenting, InheritedMembers):
         row.update({"n_clusters": fit.clusters or np.nan, **self._statistics})
         return pd.Series(row, dtype=float).dropna()
 
-    def _notes(self) -> list[str]:
+    def _notes(self, label: Callable[[str], str] = str) -> list[str]:
         """What every summary of the fit says: the event, the knots and the rows dropped."""
         fit, setup = self._fit, self._fit.setup
         reasons = ", ".join(f"{count} {why}" for why, count in setup.dropped.items())
@@ -66,7 +67,7 @@ class SplineResults(Presenting, InheritedMembers):
             )
         for factor in (factor for factor in fit.design.splines if len(factor.basis.knots)):
             knots = ", ".join(f"{knot:.6g}" for knot in factor.basis.knots)
-            notes.append(f"Knots of {factor.argument.text}: {knots}.")
+            notes.append(f"Knots of {label(factor.argument.text)}: {knots}.")
         notes += self._own_notes()
         if fit.small_sample:
             count = fit.facts.get("n_groups", fit.clusters)

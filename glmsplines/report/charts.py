@@ -35,7 +35,7 @@ def draw_anova(ax: Axes, table: pd.DataFrame, label: Callable[[str], str], *, is
         entries["Nonlinear part"] = ax.plot(
             nonlinear, rows, "D", color=COLOURS[1], fillstyle="none"
         )[0]
-        legend(ax, entries)
+        legend(ax, entries, place="lower right")
     pvalues = [pvalue(table.loc[(name, "overall"), "pvalue"], 3) for name in overall.index]
     _rows(ax, [label(name) for name in overall.index], pvalues, "P overall")
     label_axes(ax, "χ² − df")
@@ -72,7 +72,8 @@ def draw_likelihood(ax: Axes, rows: pd.DataFrame, term: str) -> None:
     ax.set_yscale("log" if rows["nll"].min() > 0 else "symlog")
     if rows["nll"].min() > 0:
         plain_log_ticks(ax.yaxis)
-    ax.locator_params(axis="x", nbins=4)
+    ax.locator_params(axis="x", nbins=3)
+    ax.ticklabel_format(axis="x", useOffset=False)
     label_axes(ax, term, "Negative log-likelihood")
 
 

@@ -84,7 +84,7 @@ def draw_curves(
     label_axes(
         ax,
         label(first.attrs["predictor"]),
-        textwrap.fill(f"{quantity}{versus} ({level} {kind})", 36),
+        textwrap.fill(f"{quantity}{versus} ({level}\N{NO-BREAK SPACE}{kind})", 30),
     )
     if len(entries) > 1:
         legend(ax, entries, ", ".join(map(label, by)) or None)

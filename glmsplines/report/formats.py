@@ -154,7 +154,8 @@ def word(sheet: Sheet, path: Path) -> None:
     for i, (row, texts) in enumerate(zip(table.rows, rows, strict=True)):
         for j, (cell, value) in enumerate(zip(row.cells, texts, strict=True)):
             cell.width, paragraph = table.columns[j].width, cell.paragraphs[0]
-            paragraph.add_run(_xml_text(value)).bold = i < len(heads)
+            if value:  # An empty run would survive a merge as a blank line.
+                paragraph.add_run(_xml_text(value)).bold = i < len(heads)
             paragraph.alignment = 2 if j else 0
             paragraph.paragraph_format.left_indent = points(10 * (inner[i] and not j))
             for side in ["top"] * (i == 0) + ["bottom"] * (i in (len(heads) - 1, len(rows) - 1)):

@@ -38,7 +38,8 @@ def numeric_rulers(name: str, values: Array, places: Array, ticks: Array) -> lis
     for start, stop in pairwise(cuts):
         low, high = values[start], values[stop]
         inside = [tick for tick in ticks if low <= tick <= high]
-        marks = inside + [low, high] * (len(cuts) > 2 or len(inside) < 2)
+        taken = np.interp(inside, values, places)
+        marks = inside + [values[i] for i in (start, stop) if (np.abs(taken - places[i]) > 3).all()]
         part = f" {number(low, 3)} to {number(high, 3)}" if len(cuts) > 2 else ""
         labels = [number(mark, 6 if mark in inside else 3) for mark in marks]
         rulers.append(

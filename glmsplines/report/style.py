@@ -39,18 +39,13 @@ def label_axes(ax: Axes, x: str | None = None, y: str | None = None) -> None:
             setter(plot_text(text))
 
 
-def legend(ax: Axes, entries: dict[str, Any], title: str | None = None) -> None:
+def legend(
+    ax: Axes, entries: dict[str, Any], title: str | None = None, place: Any = "best"
+) -> None:
     """Add a legend; naming its entries keeps those that start with an underscore."""
-    names = [plot_text(name) for name in entries]
-    heading = title and plot_text(title)
-    ax.legend(
-        entries.values(),
-        names,
-        title=heading,
-        frameon=False,
-        fontsize="small",
-        title_fontsize="small",
-    )
+    names, heading = [plot_text(name) for name in entries], title and plot_text(title)
+    style: dict[str, Any] = {"edgecolor": "none", "fontsize": "small", "title_fontsize": "small"}
+    ax.legend(entries.values(), names, title=heading, loc=place, **style)
 
 
 class _RoundLogLocator(ticker.Locator):

@@ -135,11 +135,11 @@ class Problem:
         assert hessian is not None
         error = self.error or np.sqrt(self.unit / np.abs(np.einsum("bii->bi", hessian)).mean())
         distance = np.einsum("ij,ij->i", gradient, solve(hessian, gradient, convex=self.convex))
-        coef, leash = self.inside(start, error), _LEASH * error
+        coef = self.inside(start, error)
         barrier: Objective = self.cones
         if np.isfinite(self.drift) or not self.convex:
             # Firth's penalty grows so slowly that a free barrier would carry it to a worse valley.
-            length = leash if np.isfinite(self.drift) else error * (3 + np.sqrt(distance.max()))
+            length = error * (_LEASH if np.isfinite(self.drift) else 3 + np.sqrt(distance.max()))
             barrier = Sum(barrier, Quadratic(np.eye(start.shape[1]) / length**2, coef))
         first = max(self.unit, 0.02 * np.quantile(distance, 0.9))
         if not self.convex and len(start) > 1 and self.error is None:
@@ -150,13 +150,26 @@ class Problem:
             gap * self.unit,
         )
         found = follow_barrier(self.objective, barrier, coef, weights, convex=self.convex)
-        travelled = found.coef - start
-        far = np.linalg.norm(travelled, axis=1) > leash / 2
-        creeping = (found.step**2).sum(axis=1) > max(self.drift, (error / 10) ** 2)
-        found.diverged = (far | creeping) & np.isfinite(self.drift)
-        found.converged &= ~found.diverged
-        found.step[far], found.value = travelled[far], self.evaluate(found.coef).value
+        found.value = self.evaluate(found.coef).value
+        if np.isfinite(self.drift):
+            self._mark_runaways(found, error)
         return found
+
+    def _mark_runaways(self, found: Solution, error: float) -> None:
+        """Mark members that can go on for ever at no cost: outward, or along their last move."""
+        assert self.cones is not None
+        for direction in (found.step.copy(), found.coef):
+            length = np.linalg.norm(direction, axis=1)
+            some = np.flatnonzero((length > error / 10) & ~found.diverged)
+            if len(some):
+                further = found.coef[some] + direction[some] * np.maximum(
+                    1, 30 / length[some, None]
+                )
+                with np.errstate(all="ignore"):
+                    free = self.objective(further, some, False).value < found.value[some] + 1e-6
+                free &= self.cones.slack(further) > -1e-3
+                found.diverged[some[free]], found.step[some[free]] = True, direction[some[free]]
+        found.converged &= ~found.diverged
 
 
 def follow_barrier(

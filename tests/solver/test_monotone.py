@@ -139,3 +139,14 @@ def test_the_outliers_make_the_shoulder():
     assert "shoulder" in shoulder["note"]
     close(shoulder["estimate"], fit.monotonicity().loc["biomarker", "flat"][0][0], 1e-4)
     assert cohort.loc[fit.influence("biomarker").index[0], "outlier"]
+
+
+@pytest.mark.parametrize("kind", ["cases", "parametric"])
+def test_separated_resamples_of_a_step_keep_a_rising_band(kind):
+    cohort = gs.datasets.simulated_cohort().query("not outlier")
+    fit = gs.glm("event ~ pol(biomarker, 3, monotone='increasing')", cohort, "binomial").fit()
+    boot = fit.bootstrap(300, kind, rng=0)
+    band = fit.curve("biomarker", interval=boot)[["conf_low", "conf_high"]]
+    assert boot.n_separated > 100
+    assert band.diff().min().min() > -1e-9
+    close(band.iloc[[0, -1]], [[0, 0], [1, 1]], atol=1e-6)
