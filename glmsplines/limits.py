@@ -11,3 +11,4 @@ MAX_RANDOM_EFFECTS = 10
 MAX_LEAVE_ONE_OUT = 50_000
 MAX_REPEATED_EVENTS = 10**8  # Events of a Cox model, counting frequency weights.
 MAX_CORRECTED_CLUSTERS = 500
+MAX_MAGNITUDE = 1e25  # Of a column's largest value; its reciprocal is the least.

@@ -78,6 +78,8 @@ def _checked(frame: pd.DataFrame, header: pd.DataFrame, decimal: str) -> pd.Data
         found = [shown for mark, shown in _SEPARATORS.items() if mark in "".join(names)]
         advice = f"If the file is separated by {found[0]}, pass --sep {found[0]}. " if found else ""
         raise DataError(f"The header has only the name {listing(names)}. {advice}{_LAYOUT}")
+    if frame.empty:
+        raise DataError("The file has a header but no rows.")
     # A repeated name keeps its spelling, so that using it is an error and not a silent choice.
     renamed = dict(zip(frame.columns[names.index], names, strict=True))
     frame = frame.rename(columns=renamed)

@@ -111,6 +111,8 @@ def test_ambiguous_files_name_the_option_that_reads_them(run, frame, write, opti
         (lambda f: csv(f.rename(columns={"z": "x"})), "2 columns named 'x'"),
         (lambda f: csv(f) + "50,0,Total,1,1,1,1,1,1,1,1,1,1\n", "summary row"),
         (lambda f: csv(f) + "1," * 20 + "1\n", "do not line up"),
+        (lambda f: csv(f.assign(g=f["g"].mask(f.index == 3, "cafe\u0301"))), "their encoding"),
+        (lambda f: csv(f[:0]), "no rows"),
         (lambda f: "", "Cannot read"),
     ],
 )

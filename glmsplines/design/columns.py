@@ -2,6 +2,7 @@
 
 import keyword
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ from pandas.api.types import infer_dtype
 
 from glmsplines.arrays import Array
 from glmsplines.errors import DataError, listing
+from glmsplines.limits import MAX_LEVELS
 
 Column: TypeAlias = Any  # A NumPy array of numbers, booleans or dates, or a pandas Categorical.
 Columns: TypeAlias = Mapping[str, Column]
@@ -74,7 +76,9 @@ def normalise(series: pd.Series) -> tuple[Column, Array]:
         exact = {"integer": np.int64, "boolean": bool}.get(kind, float)
         return found.astype(exact)[codes], codes < 0
     labels = [value for value in found if not (isinstance(value, str) and not value.strip())]
-    levels = pd.Index(sorted(labels, key=lambda v: (type(v).__name__, v)), dtype=object)
+    if len(labels) <= MAX_LEVELS:  # The order of identifiers does not matter.
+        labels.sort(key=lambda value: (type(value).__name__, value))
+    levels = pd.Index(labels, dtype=object)
     codes = np.append(levels.get_indexer(found), -1)[codes]
     return pd.Categorical.from_codes(codes, levels, validate=False), codes < 0
 
@@ -103,7 +107,8 @@ def numbers_in_text(labels: pd.Categorical) -> Array | None:
 
 def interpret_text(name: str, labels: pd.Categorical) -> Column:
     """Decide whether text used without ``C()`` is numbers or a factor, unless that is unclear."""
-    text = [str(level).strip() for level in labels.categories]
+    levels = labels.categories[: MAX_LEVELS + 1]  # More than these could not be a factor anyway.
+    text = [str(level).strip() for level in levels]
     say_so = f"If it is a factor, write C({quoted(name)})."
     numbers = numbers_in_text(labels)
     if numbers is not None and len(text) > 2:
@@ -114,7 +119,7 @@ def interpret_text(name: str, labels: pd.Categorical) -> Column:
                 f"numbers. If they are numbers, convert them with pandas.to_numeric. {say_so}"
             )
         return numbers
-    counts = np.bincount(labels.codes, minlength=len(text))
+    counts = np.bincount(labels.codes, minlength=len(text))[: len(text)]
 
     def mostly(pattern: re.Pattern[str]) -> bool:
         matches = np.array([bool(pattern.fullmatch(word)) for word in text])
@@ -128,19 +133,21 @@ def interpret_text(name: str, labels: pd.Categorical) -> Column:
     if len(text) > 2 and (
         mostly(_NUMBER) or (len(text) > 2 * _FEW_LEVELS and mostly(_MEASUREMENT))
     ):
-        odd = np.array(text)[pd.isna(pd.to_numeric(text, errors="coerce"))]
+        odd = labels.categories[pd.isna(pd.to_numeric(labels.categories, errors="coerce"))]
         raise DataError(
             f"Column {name!r} is mostly numbers but holds text such as {listing(odd)}. Correct "
             f"these values, set them to missing, or read the file with its decimal mark. {say_so}"
         )
     spellings = defaultdict(list)
-    for level, word in zip(labels.categories, text, strict=True):
-        spellings[" ".join(word.casefold().split())].append(level)
+    for level, word in zip(levels, text, strict=True):
+        folded = " ".join(unicodedata.normalize("NFKC", word).casefold().split())
+        spellings[folded.rstrip(".")].append(level)
     for variants in spellings.values():
         if len(variants) > 1:
             raise DataError(
-                f"Column {name!r} has labels that differ only in case or spacing: "
-                f"{listing(variants)}. Make them alike, or write C({quoted(name)}) if they differ."
+                f"Column {name!r} has labels that differ only in case or spacing, a final point or "
+                f"their encoding: {', '.join(map(ascii, variants))}. Make them alike, or write "
+                f"C({quoted(name)}) if they differ."
             )
     return labels
 

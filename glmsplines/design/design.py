@@ -191,8 +191,6 @@ def _centre(x: Array) -> float:
     spread = np.ptp(x)
     if not spread:
         return float(x[0])
-    if spread > 1e25:
-        raise DataError(f"Values as large as {np.abs(x).max():.3g} overflow. Change their units.")
     return round(float(x.mean()), 3 - int(np.floor(np.log10(spread))))
 
 

@@ -14,7 +14,7 @@ from glmsplines.design.columns import Columns, as_labels
 from glmsplines.design.expression import Expression
 from glmsplines.design.formula import FactorCode
 from glmsplines.errors import DataError, FormulaError, GLMSplinesError, listing
-from glmsplines.limits import MAX_COLUMNS, MAX_LEVELS
+from glmsplines.limits import MAX_COLUMNS, MAX_LEVELS, MAX_MAGNITUDE
 from glmsplines.terms.basis import Basis
 from glmsplines.terms.knots import as_numbers
 
@@ -199,6 +199,15 @@ def finite_numbers(expression: Expression, value: Any, columns: Columns) -> Arra
     return numbers
 
 
+def trainable_numbers(expression: Expression, value: Any, columns: Columns) -> Array:
+    """As `finite_numbers`, for values to be fitted, whose powers must not overflow or vanish."""
+    numbers = finite_numbers(expression, value, columns)
+    size = max(numbers.max(), -numbers.min())
+    if size and not 1 / MAX_MAGNITUDE < size < MAX_MAGNITUDE:
+        raise DataError(f"{expression.text} reaches {size:.3g} in size. Change its units.")
+    return numbers
+
+
 def train(code: FactorCode, columns: Columns, *, has_intercept: bool) -> Factor:
     """Learn a factor's knots or levels from the rows used."""
     argument, is_c = code.argument, code.function is patsy.builtins.C
@@ -211,8 +220,9 @@ def train(code: FactorCode, columns: Columns, *, has_intercept: bool) -> Factor:
             return _matrix_factor(code, np.asarray(value, float), columns, has_intercept)
         kind = getattr(value, "dtype", np.asarray(value).dtype).kind
         if kind in "fiumM":
+            trainable_numbers(argument, value, columns)
             return SplineFactor(code.name, argument, Basis())
-    numbers = None if is_c or code.function is None else finite_numbers(argument, value, columns)
+    numbers = None if is_c or code.function is None else trainable_numbers(argument, value, columns)
     try:
         if numbers is None:
             return _level_factor(code, value, *args, **kwargs)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from glmsplines.arrays import Array
 from glmsplines.design.columns import Columns, as_labels, interpret_text
-from glmsplines.design.factors import finite_numbers
+from glmsplines.design.factors import trainable_numbers
 from glmsplines.design.formula import FactorCode
 from glmsplines.errors import DataError, FormulaError, listing
 
@@ -31,7 +31,7 @@ def numeric_outcome(code: FactorCode, columns: Columns) -> Array:
                 f"The outcome {code.name} holds the labels {listing(value.categories)}, where "
                 "numbers are needed. For a yes-or-no outcome use the binomial family."
             ) from None
-    return finite_numbers(code.argument, value, columns)
+    return trainable_numbers(code.argument, value, columns)
 
 
 def binary(name: str, values: Any, event: Any, *, both: bool = True) -> tuple[Array, Any]:

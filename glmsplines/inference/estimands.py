@@ -41,6 +41,8 @@ class Linear:
         if runaway is not None and runaway.any():
             speed = runaway @ self.rows.T
             moving = np.abs(speed) > 1e-2 * np.linalg.norm(self.rows, axis=1)
+            # Far from the data, rounding in the direction could point against the curve itself.
+            moving &= speed * (values - self.constant) > 0
             values[moving] = np.copysign(np.inf, speed[moving])
         return values
 

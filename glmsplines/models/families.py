@@ -51,6 +51,8 @@ def make_family(family: Any, link: Any) -> tuple[Any, bool]:
     quasi = isinstance(family, str) and family.lower().startswith("quasi")
     if isinstance(family, str) or family is None:
         family = _named("family", family or "gaussian", FAMILIES)
+    if family is families.NegativeBinomial:
+        family = with_alpha(family(alpha=1.0), 1.0)
     family = family() if isinstance(family, type) else copy.deepcopy(family)
     if not isinstance(family, families.Family):
         raise TypeError(f"family must be a name or a statsmodels family; found {family!r}.")
@@ -72,6 +74,18 @@ def make_family(family: Any, link: Any) -> tuple[Any, bool]:
     return family, quasi
 
 
+def with_alpha(family: Any, alpha: float) -> Any:
+    """A negative binomial family whose α is to be estimated, at a trial value."""
+    trial = families.NegativeBinomial(family.link, alpha)
+    trial.estimates_alpha = True
+    return trial
+
+
+def estimates_alpha(family: Any) -> bool:
+    """Whether the family is a negative binomial that was given no α."""
+    return hasattr(family, "estimates_alpha")
+
+
 def family_state(family: Any) -> dict[str, Any]:
     """Describe a family in built-in types, or by the object itself if it is the user's own."""
     kind, link = type(family), type(family.link)
@@ -79,7 +93,13 @@ def family_state(family: Any) -> dict[str, Any]:
         return {"object": family}
     settings = {k: getattr(family, k) for k in ("alpha", "var_power", "eql") if hasattr(family, k)}
     power = {"power": family.link.power} if link is links.Power else {}
-    return {"family": kind.__name__, "settings": settings, "link": link.__name__, "power": power}
+    return {
+        "family": kind.__name__,
+        "settings": settings,
+        "link": link.__name__,
+        "power": power,
+        "estimates_alpha": estimates_alpha(family),
+    }
 
 
 def restore_family(state: dict[str, Any]) -> Any:
@@ -87,7 +107,8 @@ def restore_family(state: dict[str, Any]) -> Any:
     if "object" in state:
         return state["object"]
     link = getattr(links, state["link"])(**state["power"])
-    return getattr(families, state["family"])(link, check_link=False, **state["settings"])
+    family = getattr(families, state["family"])(link, check_link=False, **state["settings"])
+    return with_alpha(family, family.alpha) if state["estimates_alpha"] else family
 
 
 def has_fixed_dispersion(family: Any) -> bool:

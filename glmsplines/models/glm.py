@@ -11,9 +11,9 @@ from statsmodels.genmod.generalized_linear_model import GLM
 from glmsplines.design.setup import Setup, read
 from glmsplines.inference.fit import Fit
 from glmsplines.models.base import SplineModel, caller_variables
-from glmsplines.models.families import make_family, read_outcome
+from glmsplines.models.families import estimates_alpha, make_family, read_outcome
 from glmsplines.models.glm_engine import GLMEngine
-from glmsplines.models.glm_fitting import fit_glm
+from glmsplines.models.glm_fitting import fit_glm, fit_negative_binomial
 from glmsplines.models.glm_results import SplineGLMResults
 from glmsplines.models.robust import set_glm_covariance
 
@@ -44,7 +44,8 @@ def glm(
         It is never changed, and the columns used are copied.
     family : str or statsmodels family
         ``"gaussian"``, ``"binomial"``, ``"poisson"``, ``"gamma"``, ``"inverse_gaussian"``,
-        ``"negative_binomial"``, ``"tweedie"``, ``"quasibinomial"`` or ``"quasipoisson"``.
+        ``"negative_binomial"``, ``"tweedie"``, ``"quasibinomial"`` or ``"quasipoisson"``. A
+        negative binomial given by name has its α estimated.
     link : str or statsmodels link, optional
         Such as ``"log"`` or ``"probit"``; by default the family's own.
     offset : str or array_like, optional
@@ -126,12 +127,15 @@ class SplineGLM(SplineModel, GLM):
         ------
         SeparationError, ConvergenceError
         """
-        engine = self._engine
-        fit = fit_glm(engine, start_params=start_params, maxiter=maxiter, scale=scale, firth=firth)
+        solve = fit_negative_binomial if estimates_alpha(self._engine.family) else fit_glm
+        fit = solve(
+            self._engine, start_params=start_params, maxiter=maxiter, scale=scale, firth=firth
+        )
+        engine: Any = fit.engine
         set_glm_covariance(fit, engine, cov_type, cov_kwds)
         if use_t is not None:
             fit.df_resid = engine.count - fit.facts["rank"] if use_t else np.inf
-        return self._results(fit)
+        return (self if engine is self._engine else SplineGLM(engine))._results(fit)
 
     def fit_regularized(self, *args: Any, **kwargs: Any) -> Any:
         """Fit statsmodels' elastic net to the same design; the results are statsmodels' own."""

@@ -18,10 +18,12 @@ from glmsplines.inference.fit import Engine, Fit, Refitter
 from glmsplines.inference.resampling import identified
 from glmsplines.inference.scales import Response
 from glmsplines.models.families import (
+    estimates_alpha,
     family_state,
     has_fixed_dispersion,
     read_outcome,
     restore_family,
+    with_alpha,
 )
 from glmsplines.solver.cones import Cones
 from glmsplines.solver.glm import FirthPenalty, GLMLoss
@@ -130,6 +132,11 @@ class GLMEngine(Engine):
             return None
         triples = np.pad(np.concatenate(forms, axis=1), [(0, 0), (0, 0), (0, 1)])
         return Cones.of(triples, np.empty((0, triples.shape[2])))
+
+    def assumptions(self) -> Any:
+        """See `Engine`. An estimated α is not one: tests hold it at the larger fit's value."""
+        family = with_alpha(self.family, 1.0) if estimates_alpha(self.family) else self.family
+        return {**self.options(), "family": family_state(family)}
 
     def read_outcome(self, formula: Formula, sample: Sample) -> None:
         """See `Engine`."""

@@ -5,6 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import digamma
 from statsmodels.genmod import families
 
 from glmsplines.arrays import Array
@@ -22,7 +24,7 @@ from glmsplines.errors import (
 )
 from glmsplines.inference.fit import Fit
 from glmsplines.models.base import traced
-from glmsplines.models.families import has_fixed_dispersion
+from glmsplines.models.families import has_fixed_dispersion, with_alpha
 from glmsplines.models.glm_engine import GLMEngine, Recipe
 from glmsplines.solver.glm import GLMLoss
 from glmsplines.solver.newton import Solution
@@ -90,6 +92,35 @@ def fit_glm(
     fit.firth, fit.constrained, fit.penalties = firth, bool(cones), penalties
     _set_rules(fit, engine)
     return fit
+
+
+def fit_negative_binomial(engine: GLMEngine, **options: Any) -> Fit:
+    """Estimate α by maximum likelihood, in turn with the coefficients, in a new engine."""
+    y, weights = engine.loss.y, engine.loss.weights
+    for _ in range(50):
+        fit, family = fit_glm(engine, **options), engine.family
+        mean = engine.response.inverse.value(engine.loss.linear_predictor(fit.coef))
+
+        def slope(log_alpha: float, mean: Array = mean) -> float:
+            size = np.exp(-log_alpha)
+            each = (
+                digamma(y + size)
+                - digamma(size)
+                - np.log1p(mean / size)
+                + (mean - y) / (mean + size)
+            )
+            return float(weights @ each)
+
+        low, high = np.log([1e-5, 1e5])
+        alpha = np.exp(
+            low if slope(low) >= 0 else high if slope(high) <= 0 else brentq(slope, low, high)
+        )
+        if abs(alpha - family.alpha) < 1e-7 * (alpha + 1e-2):
+            return fit
+        engine = replace(engine, family=with_alpha(family, float(alpha)))
+    raise ConvergenceError(
+        "α did not settle. Fix it with statsmodels' NegativeBinomial(alpha=...)."
+    )
 
 
 def _fixed_dispersion(engine: GLMEngine, scale: Any) -> float | None:

@@ -15,7 +15,7 @@ from glmsplines.inference import boundary, diagnostics
 from glmsplines.inference.fit import Fit, TestResult
 from glmsplines.inference.significance import reported
 from glmsplines.models.base import SplineModel
-from glmsplines.models.families import has_fixed_dispersion
+from glmsplines.models.families import estimates_alpha, has_fixed_dispersion
 from glmsplines.models.prediction import MeanPrediction
 from glmsplines.models.results import SplineResults
 from glmsplines.report.frames import Table
@@ -167,7 +167,7 @@ class SplineGLMResults(FamilyResults, GLMResults):
     def _compute_statistics(self) -> dict[str, float]:
         engine, facts, family = self.model._engine, self._fit.facts, self.family
         weights = engine.weight("var_weights"), engine.weight("freq_weights")
-        y, scale = self.model.endog, self.scale
+        y, scale, size = self.model.endog, self.scale, facts["rank"] + estimates_alpha(family)
         if isinstance(family, families.Gaussian) and self.use_t:
             scale = self.deviance / engine.count
         with np.errstate(all="ignore"):
@@ -184,14 +184,19 @@ class SplineGLMResults(FamilyResults, GLMResults):
             "deviance": self.deviance,
             "null_deviance": float(family.deviance(y, self.null, *weights)),
             "loglik": loglik,
-            "aic": 2 * facts["rank"] - 2 * loglik,
-            "bic": np.log(engine.count) * facts["rank"] - 2 * loglik,
+            "aic": 2 * size - 2 * loglik,
+            "bic": np.log(engine.count) * size - 2 * loglik,
             "dispersion": self.scale,
         }
 
     def _own_notes(self) -> list[str]:
         fit = self._fit
         notes = ["The likelihood has Firth's penalty."] * fit.firth
+        if isinstance(self.family, families.NegativeBinomial):
+            how = "estimated" if estimates_alpha(self.family) else "fixed"
+            notes.append(
+                f"The variance is mu + alpha mu^2, with alpha {how} at {self.family.alpha:.4g}."
+            )
         for name, row in diagnostics.smoothing(fit).iterrows() if fit.penalties else ():
             notes.append(
                 f"Smooth of {name}: {row.edf:.2f} effective df, smoothing {row.smoothing:.4g} "

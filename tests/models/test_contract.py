@@ -276,7 +276,9 @@ def test_a_later_format_is_refused(logistic):
 
 
 @pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[1] / "saved").glob("*/*.pickle")), ids=str
+    "path",
+    sorted((Path(__file__).parents[1] / "saved").glob("*/*.pickle")),
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
 )
 def test_stored_fits_of_every_format_open_whole(path):
     fit, expected = gs.load(path), pd.read_csv(path.with_suffix(".csv"), index_col=0)

@@ -217,3 +217,13 @@ def test_firth_adds_a_half_to_each_cell_of_a_saturated_model(copies):
         close(
             fit.predict({"g": counts.index}), (counts["sum"] + 0.5) / (counts["size"] + extra), 1e-6
         )
+
+
+def test_a_negative_binomial_by_name_estimates_its_alpha(data):
+    fit = gs.glm("count ~ rcs(x, 3)", data, "negative_binomial").fit()
+    other = sm.NegativeBinomial(data["count"], fit.model.exog)
+    other = other.fit([*fit.params, 0.3], method="newton", disp=False)
+    close([*fit.params, fit.family.alpha, fit.aic], [*other.params, other.aic], 1e-5)
+    reduced = gs.glm("count ~ x", data, "negative_binomial").fit()
+    close(fit.compare_lr_test(reduced), fit.linearity_test("x", "lr"))
+    assert gs.glm("w ~ x", data, "negative_binomial").fit().family.alpha < 2e-5
