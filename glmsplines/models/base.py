@@ -101,16 +101,17 @@ class SplineModel(Delegating):
 
     @cached_property
     def _stock(self) -> Any:
-        setup = self._engine.setup
-        index = setup.sample.index
-        endog = pd.Series(self.endog, index, name=setup.outcome)
-        with warnings.catch_warnings(action="ignore"):
-            stock = self._build_stock(
-                endog, pd.DataFrame(self.exog, index, self.exog_names, copy=False)
-            )
+        setup, stock = self._engine.setup, self._new_stock()
         stock.data.model_spec = setup.design.layout.info
-        stock.data.frame = pd.DataFrame(setup.sample.columns, index)
+        stock.data.frame = pd.DataFrame(setup.sample.columns, setup.sample.index)
         return stock
+
+    def _new_stock(self) -> Any:
+        index = self._engine.setup.sample.index
+        endog = pd.Series(self.endog, index, name=self.endog_names)
+        exog = pd.DataFrame(self.exog, index, self.exog_names, copy=False)
+        with warnings.catch_warnings(action="ignore"):
+            return self._build_stock(endog, exog)
 
     def _build_stock(self, endog: pd.Series, exog: pd.DataFrame) -> Any:
         raise NotImplementedError

@@ -43,6 +43,8 @@ class SplinePHRegResults(SplineResults, PHRegResults):
         self.groups = fit.groups
 
     llf = property(lambda self: self._fit.facts["loglik"], doc="The log partial likelihood.")
+    aic = property(lambda self: self._statistics["aic"], doc="Akaike's criterion.")
+    bic = property(lambda self: self._statistics["bic"], doc="BIC, by the number of events.")
     standard_errors = property(lambda self: self.bse, doc="The same as `bse`.")
 
     @cached_property

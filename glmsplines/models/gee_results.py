@@ -17,11 +17,16 @@ def _needs_likelihood(self: Any, *args: Any, **kwargs: Any) -> Any:
     raise InferenceError("A GEE has no likelihood. Compare fits by the QIC in glance().")
 
 
+def _needs_independent_rows(self: Any, *args: Any, **kwargs: Any) -> Any:
+    raise InferenceError("This treats rows as independent. Use influence(predictor), by cluster.")
+
+
 class SplineGEEResults(FamilyResults, GEEResults):
     """A fitted GEE: statsmodels' ``GEEResults``, with the members of `SplineResults`."""
 
     llf = llnull = aic = bic_llf = np.nan
-    pseudo_rsquared = info_criteria = llf_scaled = _needs_likelihood
+    pseudo_rsquared = info_criteria = llf_scaled = get_distribution = _needs_likelihood
+    get_influence = get_hat_matrix_diag = _needs_independent_rows
 
     @cached_property
     def cov_struct(self) -> Any:
@@ -54,6 +59,19 @@ class SplineGEEResults(FamilyResults, GEEResults):
         ):
             return self.model.fit(cov_type=cov_type).bse.to_numpy()
         return np.sqrt(np.diag(self.cov_robust if cov_type == "robust" else self.cov_naive))
+
+    def conf_int(self, alpha: float = 0.05, cov_type: str | None = None) -> pd.DataFrame:
+        """Confidence intervals of the coefficients, by default or under another covariance."""
+        if cov_type is None:
+            return super().conf_int(alpha)
+        return self.model.fit(cov_type=cov_type).conf_int(alpha)
+
+    def sensitivity_params(self, *args: Any, **kwargs: Any) -> Any:
+        """Statsmodels' own fits over a range of fixed correlations."""
+        stock = self.model._new_stock().fit(start_params=self.params.to_numpy())
+        return stock.sensitivity_params(*args, **kwargs)
+
+    params_sensitivity = sensitivity_params
 
     @property
     def resid(self) -> pd.Series:

@@ -74,6 +74,16 @@ class FamilyResults(MeanPrediction, SplineResults):
         """Residuals on the scale of the linear predictor."""
         return self._by_row((self.model.endog - self.mu) * self.family.link.deriv(self.mu))
 
+    @property
+    def fit_history(self) -> dict[str, Any]:
+        """The number of iterations, and the deviance and coefficients after each."""
+        steps = self.trace().to_numpy()
+        return {
+            "iteration": len(steps),
+            "deviance": list(steps[:, 0]),
+            "params": list(steps[:, 1:]),
+        }
+
     def _seeded(self, stock: Any) -> Any:
         """Give statsmodels' results our fitted means and covariance."""
         stock._cache.update(mu=self.mu, fittedvalues=self.mu)
@@ -143,16 +153,6 @@ class SplineGLMResults(FamilyResults, GLMResults):
     def _results(self) -> GLMResults:
         """What statsmodels' functions unwrap results to: the same fit, with plain arrays."""
         return self._stock
-
-    @property
-    def fit_history(self) -> dict[str, Any]:
-        """The number of iterations, and the deviance and coefficients after each."""
-        steps = self.trace().to_numpy()
-        return {
-            "iteration": len(steps),
-            "deviance": list(steps[:, 0]),
-            "params": list(steps[:, 1:]),
-        }
 
     @cached_property
     def null(self) -> Array:

@@ -181,6 +181,19 @@ def test_the_generalised_score_test_and_qic(data):
     )
 
 
+def test_inherited_gee_members(data):
+    fit = model("gee", "x + z", data).fit()
+    stock = smf.gee("event ~ x + z", "id", data, family=sm.families.Binomial()).fit()
+    close(fit.sensitivity_params(0, 0.5, 2)[0].params, stock.params, 1e-5)
+    close(
+        fit.conf_int(cov_type="naive").diff(axis=1)[1],
+        2 * stats.norm.ppf(0.975) * fit.standard_errors("naive"),
+    )
+    close(fit.resid_centered.groupby(data["id"]).sum(), 0, atol=1e-12)
+    with pytest.raises(gs.InferenceError, match="influence"):
+        fit.get_influence()
+
+
 def test_few_clusters_correct_the_sandwich_by_default(data):
     unfitted = model("gee", "rcs(x, 3)", data.assign(id=data["id"] % 12))
     default, plain = unfitted.fit(), unfitted.fit(cov_type="robust")
