@@ -15,8 +15,9 @@ from glmsplines.solver.problem import Problem, Quadratic
 
 _BATCHES = (200, 600, 1199)
 _ENOUGH = 40  # Exceedances after which more simulation cannot change the conclusion.
-_SIMULATED_ROWS = 400  # Beyond this the statistic's normal limit is simulated instead.
+_SIMULATED_ROWS = 2_000  # Beyond this the statistic's normal limit is simulated instead.
 _ZERO = 1e-5
+_GAP = 0.01  # How far a simulated statistic may fall short, its fits being solved only roughly.
 
 
 def boundary_pvalue(fit: Fit, hypothesis: Hypothesis, null: Array, chi2: float, rng: Seed) -> float:
@@ -60,7 +61,7 @@ def _monotone_atoms(fit: Fit) -> tuple[int, ...]:
 
 
 def _minimum(problem: Problem, start: Array) -> Array:
-    return problem.solve(start, 1e-9).value
+    return problem.solve(start, 1e-6 if len(start) > 1 else 1e-11).value
 
 
 def _simulated_pvalue(
@@ -84,7 +85,7 @@ def _simulated_pvalue(
         simulated = 2 * statistics(draw(size, generator), np.tile(null, (size, 1))) / fit.dispersion
         if np.isfinite(fit.df_resid):
             simulated *= fit.df_resid / generator.chisquare(fit.df_resid, size)
-        exceeded, total = exceeded + size - int(np.sum(simulated < chi2 - _ZERO)), total + size
+        exceeded, total = exceeded + size - int(np.sum(simulated < chi2 - _GAP)), total + size
         if exceeded >= _ENOUGH:
             break
     return float((exceeded + 1) / (total + 1))

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+from scipy.optimize import brentq
 
 from glmsplines.arrays import Array
 
@@ -24,3 +25,15 @@ def two_sided(statistic: Array, df: Any) -> Array:
     """The two-sided p-value of t, or of the normal for infinite `df`."""
     below = -np.abs(statistic)
     return 2 * (special.ndtr(below) if np.all(np.isinf(df)) else special.stdtr(df, below))
+
+
+def mixture_tail(chi2: Any, df_resid: float) -> Array:
+    """The p-value under an equal mixture of χ² on 1 and 2 degrees of freedom, or of their F's."""
+    second = np.exp(-chi2 / 2) if np.isinf(df_resid) else special.fdtrc(2, df_resid, chi2 / 2)
+    return (two_sided(np.sqrt(chi2), df_resid) + second) / 2
+
+
+def mixture_cutoff(alpha: float, df_resid: float) -> float:
+    """The statistic at which `mixture_tail` is `alpha`."""
+    low = float(critical(alpha, df_resid)) ** 2
+    return brentq(lambda chi2: mixture_tail(chi2, df_resid) - alpha, low, 10 * low + 50)

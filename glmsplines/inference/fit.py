@@ -241,6 +241,8 @@ class Fit:
         """Raise the reason why a test or interval is invalid for this fit, if it is."""
         if reason := self.refusals.get(method) or self.refusals.get("*"):
             raise InferenceError(reason)
+        if method == "constrained" and not self.constrained:
+            raise InferenceError("interval='constrained' applies only to a monotone fit.")
         if method == "selection" and not self.selected:
             raise InferenceError("interval='selection' applies only to a fit from select_knots.")
         if method == "satterthwaite" and self.small_sample is None:

@@ -8,7 +8,7 @@ import numpy as np
 from glmsplines.arrays import Array, Seed, blocks, matrix_root, row_forms, sorted_quantiles
 from glmsplines.design.hypotheses import anova_rows
 from glmsplines.errors import InferenceError, check_alpha, check_choice, check_count
-from glmsplines.inference.distributions import critical, two_sided
+from glmsplines.inference.distributions import critical, mixture_cutoff, mixture_tail, two_sided
 from glmsplines.inference.estimands import Estimand
 from glmsplines.inference.fit import Fit
 from glmsplines.inference.profile import Profile
@@ -25,6 +25,7 @@ METHODS = {
     "profile": "profile-likelihood",
     "simultaneous": "simultaneous",
     "satterthwaite": "small-sample Wald",
+    "constrained": "constrained profile-likelihood",
     "selection": "search-adjusted Wald",
 }
 _ANALYTIC = ("wald", "delta", "satterthwaite", "selection")
@@ -75,7 +76,7 @@ class Method:
         words = "credible" if name == "posterior" else METHODS[name]
         if self.fit.penalties and name == "wald":
             words = "Bayesian"
-        elif self.fit.firth and name == "profile":
+        elif self.fit.firth and name in ("profile", "constrained"):
             words = "penalised " + words
         return f"{100 * (1 - self.alpha):.10g}% {words}"
 
@@ -111,11 +112,8 @@ class Method:
             elif self.name == "normal" or self.resamples:
                 limits, pvalue = self._percentiles(estimand)
             else:
-                if self.name == "profile":
-                    profile = Profile(fit, estimand, error)
-                    limits = profile.limits(float(critical(self.alpha, fit.df_resid)) ** 2)
-                    statistic = profile.signed_roots() if estimand.tested else statistic
-                    pvalue = two_sided(statistic, fit.df_resid)
+                if self.name in ("profile", "constrained"):
+                    limits, statistic, pvalue = self._profiled(Profile(fit, estimand, error))
                 else:
                     cutoff, pvalue = critical(self.alpha, df), two_sided(statistic, df)
                     if self.name == "selection":
@@ -151,6 +149,17 @@ class Method:
         null = estimand.transform.value(np.zeros(1))[0]
         tail = np.minimum(_level_reaching(ordered, null), _level_reaching(-ordered[::-1], -null))
         return limits, np.clip(2 * tail, 1 / (len(ordered) + 1), 1)
+
+    def _profiled(self, profile: Profile) -> tuple[Array, Array, Array]:
+        """Limits on the working scale, and any signed roots with their p-values."""
+        df, widened = self.fit.df_resid, self.name == "constrained"
+        cutoff = mixture_cutoff(self.alpha, df) if widened else float(critical(self.alpha, df)) ** 2
+        root = profile.signed_roots() if profile.estimand.tested else np.zeros(1)
+        return (
+            profile.limits(cutoff),
+            root,
+            mixture_tail(root**2, df) if widened else two_sided(root, df),
+        )
 
     def _tries(self, gradient: Array) -> Array:
         """For Bonferroni's bound: the number of candidates, where the searched term is involved."""

@@ -12,7 +12,7 @@ from glmsplines.design.hypotheses import Hypothesis, anova_rows, without
 from glmsplines.inference.fit import Fit, TestResult
 from glmsplines.inference.significance import reported
 
-_DRAWS = 20_000
+_DRAWS = 5_000
 
 
 def searched_tests(
@@ -69,17 +69,17 @@ def _smallest_pvalue(
         count = linear.df_resid + len(linear.coef)
         rest = rng.chisquare(max(count - len(score), 1), _DRAWS)
         draws /= np.sqrt((explained + rest) / (count - nuisance))[:, None]
-    scores, pvalues, tests = np.vstack([score, draws]), [], []
-    for span in spans:
-        df = span.shape[1] - nuisance
-        statistics = _forms(scores, spread, np.linalg.svd(span)[0][:, :df])
-        pvalues.append(special.chdtrc(df, statistics))
-        tests.append((statistics[0], df))
-    smallest, best = np.min(pvalues, axis=0), int(np.argmin([p[0] for p in pvalues]))
-    simulated = np.mean(smallest <= smallest[0])
-    # Below the simulation's reach, Bonferroni's bound takes over.
-    pvalue = min(simulated, len(spans) * smallest[0]) if simulated < 5 / _DRAWS else simulated
-    return reported(linear, *tests[best], pvalue)
+    dfs = np.array([span.shape[1] - nuisance for span in spans])
+    directions = (np.linalg.svd(span)[0][:, :df] for span, df in zip(spans, dfs, strict=True))
+    scores = np.vstack([score, draws])
+    statistics = np.column_stack([_forms(scores, spread, each) for each in directions])
+    pvalues = special.chdtrc(dfs, statistics[0])
+    best = int(pvalues.argmin())
+    beaten = np.count_nonzero((statistics[1:] >= special.chdtri(dfs, pvalues[best])).any(axis=1))
+    pvalue = (beaten + 1) / (_DRAWS + 1)
+    if beaten < 5:  # Below the simulation's reach, Bonferroni's bound takes over.
+        pvalue = min(pvalue, len(spans) * pvalues[best])
+    return reported(linear, statistics[0, best], int(dfs[best]), pvalue)
 
 
 def _forms(scores: Array, spread: Array, directions: Array) -> Array:

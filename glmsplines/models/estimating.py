@@ -68,8 +68,9 @@ class Estimating:
             The reference value; by default the median, or a factor's reference level.
         interval : str or Bootstrap, optional
             ``"wald"``, ``"delta"``, ``"normal"``, ``"bootstrap"``, ``"parametric"``,
-            ``"profile"``, ``"simultaneous"``, ``"satterthwaite"``, ``"selection"``, or the result
-            of `bootstrap`. By default Wald where that is valid, else the method that is.
+            ``"profile"``, ``"simultaneous"``, ``"satterthwaite"``, ``"constrained"``,
+            ``"selection"``, or the result of `bootstrap`.
+            By default Wald where that is valid, else the method that is.
         average : bool
             Average over the sample's other predictors. A ratio is then that of the averages.
         alpha : float

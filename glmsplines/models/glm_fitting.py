@@ -264,13 +264,15 @@ def _set_rules(fit: Fit, engine: GLMEngine) -> None:
         fit.refusals["score"] = (
             "There is no score test for a penalised or constrained fit. Use test='lr'."
         )
-    if fit.firth or fit.constrained:
+    if fit.firth:
         fit.default_interval = "profile"
     if isinstance(engine.family, families.InverseGaussian) and fit.df_resid < _FEW_SKEWED_ROWS:
         fit.default_test, fit.default_interval = "lr", "wald" if fit.penalties else "profile"
+    if fit.constrained:
+        fit.default_interval = "constrained"
     if fit.facts["binds"]:
         reason = (
             "The monotone constraint binds, so the estimates are not normal and Wald theory fails. "
-            "Use the defaults, test='lr' and interval='profile'."
+            "Use the defaults, test='lr' and interval='constrained'."
         )
         fit.refusals.update(dict.fromkeys(_WALD_TYPE, reason))

@@ -42,10 +42,12 @@ def label_axes(ax: Axes, x: str | None = None, y: str | None = None) -> None:
 def legend(
     ax: Axes, entries: dict[str, Any], title: str | None = None, place: Any = "best"
 ) -> None:
-    """Add a legend; naming its entries keeps those that start with an underscore."""
-    names, heading = [plot_text(name) for name in entries], title and plot_text(title)
+    """Add a legend. Its texts are set afterwards, or one with a leading underscore would vanish."""
     style: dict[str, Any] = {"edgecolor": "none", "fontsize": "small", "title_fontsize": "small"}
-    ax.legend(entries.values(), names, title=heading, loc=place, **style)
+    heading, blanks = title and plot_text(title), [" "] * len(entries)
+    drawn = ax.legend(entries.values(), blanks, title=heading, loc=place, **style)
+    for text, name in zip(drawn.get_texts(), entries, strict=True):
+        text.set_text(plot_text(name))
 
 
 class _RoundLogLocator(ticker.Locator):

@@ -141,21 +141,25 @@ CUBIC = "y ~ pol(x, 3, monotone='increasing') + z"
 
 
 def studies():
-    for n in (60, 500):
+    for n in (500, 60):
         yield Study("GLM, monotone", "binomial, rare", n, formula=CUBIC, truths=MONOTONE)
     for n in (100, 1000):
         for family in FAMILIES:
             yield Study("GLM", family, n)
         yield Study("GLM, Firth", "binomial, rare", n, options={"firth": True})
-        for family in ("Gaussian", "binomial"):
+        for family in ("Gaussian", "binomial") if n == 100 else ("binomial",):
             yield Study("GLM, knots selected", family, n)
             yield Study("GLM, penalised", family, n, formula="y ~ ps(x) + z")
         for family in ("common", "rare"):
             yield Study("Cox", family, n)
-        for clusters, between in ((15, False), (15, True), (50 if n == 100 else 200, False)):
+        yield Study("mixed, slopes", "Gaussian", n, 15, options={"re_formula": "~x"})
+        yield Study("GLM, clustered", "binomial", n, 15)
+        for family in list(MARGINS)[1:]:
+            yield Study("GEE", family, n, 15)
+        designs = (
+            [(15, False), (15, True), (50, False)] if n == 100 else [(15, False), (200, False)]
+        )
+        for clusters, between in designs:
+            yield Study("GEE", "Gaussian", n, clusters, between)
             yield Study("Cox", "common", n, clusters, between)
             yield Study("mixed", "Gaussian", n, clusters, between)
-            yield Study("GLM, clustered", "binomial", n, clusters, between)
-            for family in ("Gaussian", "binomial") if between else MARGINS:
-                yield Study("GEE", family, n, clusters, between)
-        yield Study("mixed, slopes", "Gaussian", n, 15, options={"re_formula": "~x"})

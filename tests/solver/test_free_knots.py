@@ -53,9 +53,14 @@ def test_a_u_shape_is_found_with_a_band(data):
     post = gs.bayes(unfitted, "x", draws=1000, rng=0)
     assert post.prob_linear < 0.01
     assert post.diagnostics()["r_hat"].max() < 1.1
-    curve = post.curve("x", [25, 75], scale="ratio", ref=45)
-    truth = np.exp((np.array([20, 30]) / 22) ** 2)
-    assert ((curve["conf_low"] < truth) & (truth < curve["conf_high"])).all()
+    curve, fixed = (
+        each.curve("x", [25, 75], scale="link")
+        for each in (post, gs.glm("event ~ rcs(x, 4) + z + g", data, "binomial").fit())
+    )
+    assert (
+        (curve["conf_low"] < fixed["estimate"]) & (fixed["estimate"] < curve["conf_high"])
+    ).all()
+    close(curve["std_error"], fixed["std_error"], 0.25)
     assert 35 < post.landmarks("x").loc["lowest", "estimate"] < 52
     assert "P(linear)" in post.plot_curve("x", pvalues=True).get_title("left")
     assert gs.bayes(unfitted, "z", knots=[0], rng=0).prob_linear > 0.7

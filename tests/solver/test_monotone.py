@@ -116,7 +116,8 @@ def test_every_resample_obeys_the_constraint(kind, firth):
     assert (b2**2 <= 3 * b1 * b3 * (1 + 1e-9)).all()
 
 
-def test_the_default_band_is_the_constrained_profile():
+@pytest.mark.parametrize(("interval", "cutoff"), [("profile", 3.841459), (None, 5.138381)])
+def test_the_band_is_the_constrained_profile(interval, cutoff):
     """Against a general optimiser, with the cubic written as a sum of squares."""
     cohort = gs.datasets.simulated_cohort()
     fit = gs.glm("event ~ pol(biomarker, 3, monotone='increasing')", cohort, "binomial").fit()
@@ -127,9 +128,11 @@ def test_the_default_band_is_the_constrained_profile():
         return 2 * np.sum(np.logaddexp(0, eta) - y * eta)
 
     starts = np.random.default_rng(0).normal(size=(8, 3))
-    for limit in fit.curve("biomarker", [9], scale="link").loc[0, ["conf_low", "conf_high"]]:
+    for limit in fit.curve("biomarker", [9], scale="link", interval=interval).loc[
+        0, ["conf_low", "conf_high"]
+    ]:
         best = min(optimize.minimize(deviance, start, (limit,)).fun for start in starts)
-        close(best - fit.deviance, 3.841459, 1e-4)
+        close(best - fit.deviance, cutoff, 1e-4)
 
 
 def test_the_outliers_make_the_shoulder():
