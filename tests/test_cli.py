@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+from support import simulated
 
 import glmsplines as gs
 from glmsplines.cli import main
@@ -123,3 +126,17 @@ def test_misleading_files_are_refused(run, frame, write, words):
 def test_an_output_never_replaces_the_data(run, frame, tmp_path):
     assert "different files" in run(csv(frame), *FIT, "--table", str(tmp_path / "data.csv"))
     assert (tmp_path / "data.csv").read_text("utf-8") == csv(frame)
+
+
+def test_a_sas_transport_file_keeps_its_zeros(run):
+    stored = (Path(__file__).parent / "files" / "simulated.xpt").read_bytes()
+    assert run(stored, *FIT, name="d.xpt") == run(csv(simulated(60).round(3)), *FIT)
+
+
+def test_an_interrupt_stops_a_run_and_leaves_no_file(monkeypatch, tmp_path):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("glmsplines.report.page.render", interrupt)
+    assert main(["demo", "--report", str(tmp_path / "r.html")]) == 130
+    assert not list(tmp_path.iterdir())
