@@ -61,7 +61,10 @@ def fit_glm(
     recipe = Recipe(1.0 if fixed == 1 else loss.unit(start), firth)
     if penalties:
         unknown = engine.count if fixed is None else None
-        _check_separation(engine, penalties, unless=recipe, start=start)
+        # Only the unpenalised part can run away.
+        free = without(design, tuple(atom for term in penalties for atom in term.atoms)).free
+        if not recipe(loss).within(0 * start, free).solve((start @ free)[None]).converged[0]:
+            _check_separation(engine, penalties)
         penalties, start = choose_smoothing(loss, recipe(loss), penalties, start, unknown)
         recipe.penalty = penalty_matrix(penalties)
     problem = recipe(loss)
@@ -181,18 +184,12 @@ def _constrained(problem: Problem, loss: GLMLoss, firth: bool) -> Solution:
     return Solution(*(part[[best]] for part in vars(found).values()))
 
 
-def _check_separation(
-    engine: GLMEngine, penalties: list[Penalty], unless: Recipe | None = None, start: Any = None
-) -> None:
+def _check_separation(engine: GLMEngine, penalties: list[Penalty]) -> None:
     """Raise if some direction that is feasible and unpenalised separates the outcome."""
     design, loss = engine.setup.design, engine.loss
     excluded = {atom for penalty in penalties for atom in penalty.atoms}
     if not loss.signs.any():
         return
-    if unless is not None:
-        free = without(design, tuple(excluded)).free
-        if unless(loss).within(0 * start, free).solve((start @ free)[None]).converged[0]:
-            return
 
     def separates(atoms: set[int]) -> bool:
         free = without(design, tuple(atoms)).free

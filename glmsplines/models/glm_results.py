@@ -129,7 +129,6 @@ class SplineGLMResults(FamilyResults, GLMResults):
     method = "Newton"
 
     llf = _statistic("loglik", "The log-likelihood; NaN for a quasi family.")
-    llnull = property(lambda self: self._statistics and self._fit.facts["llnull"])
     null_deviance = _statistic(
         "null_deviance", "The deviance with only an intercept and any offset."
     )
@@ -153,6 +152,12 @@ class SplineGLMResults(FamilyResults, GLMResults):
     def _results(self) -> GLMResults:
         """What statsmodels' functions unwrap results to: the same fit, with plain arrays."""
         return self._stock
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood with only an intercept and any offset."""
+        self.glance()
+        return self._fit.facts["llnull"]
 
     @cached_property
     def null(self) -> Array:

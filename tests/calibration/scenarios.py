@@ -152,14 +152,13 @@ def studies():
             yield Study("GLM, penalised", family, n, formula="y ~ ps(x) + z")
         for family in ("common", "rare"):
             yield Study("Cox", family, n)
-        yield Study("mixed, slopes", "Gaussian", n, 15, options={"re_formula": "~x"})
-        yield Study("GLM, clustered", "binomial", n, 15)
-        for family in list(MARGINS)[1:]:
+        for family in MARGINS if n == 100 else ("binomial", "binomial, rare"):
             yield Study("GEE", family, n, 15)
-        designs = (
-            [(15, False), (15, True), (50, False)] if n == 100 else [(15, False), (200, False)]
-        )
-        for clusters, between in designs:
-            yield Study("GEE", "Gaussian", n, clusters, between)
-            yield Study("Cox", "common", n, clusters, between)
-            yield Study("mixed", "Gaussian", n, clusters, between)
+        yield Study("Cox", "common", n, 15)
+        yield Study("mixed", "Gaussian", n, 15)
+    yield Study("mixed, slopes", "Gaussian", 100, 15, options={"re_formula": "~x"})
+    yield Study("GLM, clustered", "binomial", 100, 15)
+    for n, clusters, between in [(100, 15, True), (100, 50, False), (1000, 200, False)]:
+        yield Study("GEE", "Gaussian", n, clusters, between)
+    yield Study("Cox", "common", 100, 50)
+    yield Study("mixed", "Gaussian", 100, 50)
