@@ -16,6 +16,7 @@ from glmsplines.models.glm_engine import GLMEngine
 from glmsplines.solver.products import grams, leverages
 
 _EVENTS_PER_COEFFICIENT = 5
+_RARE_SHARE = 0.2  # Rarer events fall mostly in a few of the clusters.
 GLM_COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 
 
@@ -61,7 +62,8 @@ def use_clusters(
     rows, groups = informed()
     parts = np.split(rows[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
     small = ReducedBias.of(bread, scores, np.array([part.T @ part for part in parts]))
-    rare = fit.engine.events < _EVENTS_PER_COEFFICIENT * width
+    enough = _RARE_SHARE * len(groups) if count < FEW_CLUSTERS else 0
+    rare = fit.engine.events < max(_EVENTS_PER_COEFFICIENT * width, enough)
     if few or rare or count < FEW_CLUSTERS or _effective(fit, small) < FEW_EFFECTIVE_CLUSTERS:
         fit.small_sample = small
         fit.default_test = fit.default_interval = "satterthwaite"
