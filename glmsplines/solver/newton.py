@@ -25,7 +25,7 @@ class Evaluation(NamedTuple):
 class Objective(Protocol):
     """A batch of functions to minimise."""
 
-    def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
+    def __call__(self, coef: Array, members: Array, hessian: bool, /) -> Evaluation:
         """Evaluate the given members of the batch, each at its row of `coef`.
 
         A value that is not finite marks a point outside the domain.
