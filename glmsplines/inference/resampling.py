@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import ThreadpoolController
 
 from glmsplines.arrays import Array, Seed, blocks
 from glmsplines.errors import InferenceError, check_choice, check_count
@@ -156,6 +157,17 @@ class Counts:
         return counts
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _on_one_thread(work: Callable[..., Result], *job: Any) -> Result:
+    """A product's rounding depends on the number of BLAS threads, which differs between workers."""
+    with _blas().limit(limits=1):
+        return work(*job)
+
+
 def in_batches(
     work: Callable[[int, np.random.Generator], Result],
     total: int,
@@ -174,6 +186,7 @@ def in_batches(
     sizes = [part.stop - part.start for part in blocks(total, min(_BATCH_CELLS // cells, 1000))]
     entropy = np.random.default_rng(rng).integers(2**63, size=2).tolist()
     jobs = ((size, np.random.default_rng([*entropy, i])) for i, size in enumerate(sizes))
+    work = partial(_on_one_thread, work)
     results: Any = (work(*job) for job in jobs)
     if effective_n_jobs(n_jobs) > 1:
         results = Parallel(n_jobs, return_as="generator")(delayed(work)(*job) for job in jobs)
