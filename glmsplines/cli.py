@@ -64,10 +64,13 @@ def _parser() -> argparse.ArgumentParser:
     reading = fit.add_argument_group("reading the file")
     reading.add_argument("--sep", help="the separator, such as ';' or tab")
     reading.add_argument("--decimal", default=".", help="the decimal mark")
+    reading.add_argument("--thousands", help="the mark between thousands, if there is one")
     reading.add_argument("--encoding", help="such as cp1252; by default UTF-8")
     reading.add_argument("--skiprows", type=int, default=0, help="rows before the header")
     reading.add_argument("--sheet", help="the Excel sheet; by default the first")
-    reading.add_argument("--missing", action="append", help="another code for a missing value")
+    reading.add_argument(
+        "--missing", action="append", metavar="[COLUMN=]CODE", help="a code for a missing value"
+    )
     for command in (demo, fit):
         output = command.add_argument_group("output")
         output.add_argument("--test", choices=("wald", "lr", "score"), help="the kind of test")
@@ -107,7 +110,7 @@ def _fit_file(arguments: argparse.Namespace) -> Any:
         raise gs.GLMSplinesError(f"{', '.join(stray)} cannot be used with --model {kind}.")
     if "groups" in to_model and "groups" not in given:
         raise gs.GLMSplinesError(f"--model {kind} needs --groups.")
-    reading = ("sep", "decimal", "encoding", "skiprows", "sheet", "missing")
+    reading = ("sep", "decimal", "thousands", "encoding", "skiprows", "sheet", "missing")
     data = read_table(arguments.data, **{name: getattr(arguments, name) for name in reading})
     if "event" in given:
         number = pd.to_numeric(given["event"], errors="coerce")
@@ -124,6 +127,7 @@ def _fit_file(arguments: argparse.Namespace) -> Any:
 def _check_outputs(arguments: argparse.Namespace) -> None:
     """Refuse a bad output before any work is done, and never write over the data."""
     from glmsplines.report.journal import format_of
+    from glmsplines.report.page import check_page_name
 
     paths = [getattr(arguments, name, None) for name in ("data", "report", "table", "figure")]
     named = [path.resolve() for path in paths if path]
@@ -131,6 +135,8 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
         raise gs.GLMSplinesError("The data and each output must be different files.")
     if arguments.table:
         format_of(arguments.table)
+    if arguments.report:
+        check_page_name(arguments.report)
     if bad := [pair for pair in arguments.label + arguments.unit if "=" not in pair]:
         raise gs.GLMSplinesError(f"Write labels and units as COLUMN=TEXT; found {bad[0]!r}.")
 
@@ -165,10 +171,13 @@ def _run(arguments: argparse.Namespace) -> None:
 def _advice(message: str) -> str:
     """Put a message's remedies in the words of the command line."""
     if "mostly numbers" in message or "Expected numbers" in message:
-        return " For decimal commas pass --decimal ','; for a missing-value code, --missing CODE."
+        return (
+            " For commas between thousands, as in 1,025, pass --thousands ','; for decimal commas,"
+            " --decimal ','; for a missing-value code, --missing CODE."
+        )
     if "no column" in message and "Did you mean" not in message:
-        return " If those are not the file's column names, see --sep and --skiprows."
-    options = [_flag(name) for name in ("firth", "event") if f"{name}=" in message]
+        return " If those are not the file's column names, see --sep, --skiprows and --sheet."
+    options = [_flag(name) for name in ("firth", "status", "event") if f"{name}=" in message]
     return f" On the command line, that is {options[0]}." if options else ""
 
 

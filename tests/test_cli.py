@@ -5,6 +5,7 @@ from support import simulated
 
 import glmsplines as gs
 from glmsplines.cli import main
+from glmsplines.reading import read_table
 
 FIT = ["event ~ rcs(x, 4) + g", "--family", "binomial"]
 
@@ -140,3 +141,42 @@ def test_an_interrupt_stops_a_run_and_leaves_no_file(monkeypatch, tmp_path):
     monkeypatch.setattr("glmsplines.report.page.render", interrupt)
     assert main(["demo", "--report", str(tmp_path / "r.html")]) == 130
     assert not list(tmp_path.iterdir())
+
+
+WRITERS = {
+    "data.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "data.xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "data.parquet": lambda frame, path: frame.to_parquet(path),
+    "data.dta": lambda frame, path: frame.to_stata(path, value_labels={"x": {-99: "refused"}}),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("code", ["-99", "x=-99"])
+def test_a_code_for_missing_values_works_in_every_format(run, data, name, code):
+    frame = data[["event", "x", "g"]].assign(x=data["x"].round().astype(int))
+    coded = frame.assign(x=frame["x"].mask(frame.index < 7, -99))
+    out = run(lambda path: WRITERS[name](coded, path), *FIT, f"--missing={code}", name=name)
+    assert repr(gs.glm(FIT[0], frame[7:], "binomial").fit().anova()) in out
+
+
+def test_a_code_for_one_column_leaves_the_others(run, frame):
+    out = run(csv(frame), "y ~ w + count", "--missing", "w=3")
+    assert f"Rows dropped: {(frame['w'] == 3).sum()} (" in out
+
+
+def test_a_code_that_matches_nothing_is_pointed_out(tmp_path, frame):
+    (path := tmp_path / "data.csv").write_text(csv(frame), "utf-8")
+    with pytest.warns(UserWarning, match="No cell holds '8,9'"):
+        read_table(path, missing=["8,9"])
+
+
+def test_thousands_separators(run, frame):
+    frame["x"] = (20 * frame["x"]).round().astype(int)
+    marked = csv(frame.assign(x=frame["x"].map("{:,}".format)))
+    assert "--thousands ','" in run(marked, *FIT)
+    assert run(marked, *FIT, "--thousands", ",") == run(csv(frame), *FIT)
+
+
+def test_a_format_that_is_not_read_is_named(run):
+    assert "SPSS" in run(b"$FL2\xff", *FIT, name="data.sav")

@@ -77,8 +77,8 @@ def template(name: str) -> Any:
     import jinja2
 
     loader = jinja2.PackageLoader("glmsplines.report")
-    options = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
-    return jinja2.Environment(loader=loader, **options).get_template(name)  # type: ignore[arg-type]
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    return pages.get_template(name)
 
 
 def html(sheet: Sheet) -> str:
@@ -90,10 +90,8 @@ def latex(sheet: Sheet) -> str:
     """A booktabs tabular, followed by the notes."""
     # Braces keep a stub's leading * or [ from being read as part of the line break before it.
     frame = pd.DataFrame(sheet.rows(lambda cell: f"{{{latex_text(cell)}}}" * bool(cell), r"\quad "))
-    levels = [level for level in (sheet.spanners, sheet.header) if level]
-    frame.columns = pd.MultiIndex.from_arrays(
-        [[latex_text(name) for name in level] for level in levels]
-    )
+    header, spanners = ([*map(latex_text, level or ())] for level in (sheet.header, sheet.spanners))
+    frame.columns = pd.MultiIndex.from_arrays([spanners, header]) if spanners else header
     align = "l" + "r" * (len(sheet.header) - 1)
     table = frame.style.hide().to_latex(column_format=align, hrules=True, multicol_align="c")
     notes = "\\par\n".join(map(latex_text, sheet.notes))
@@ -104,7 +102,8 @@ def latex(sheet: Sheet) -> str:
 
 def csv(sheet: Sheet) -> str:
     """Comma-separated cells, then a row for each note."""
-    rows = [*sheet.rows(csv_text, ""), *([csv_text(note)] for note in sheet.notes)]
+    blanks = [""] * (len(sheet.header) - 1)
+    rows = [*sheet.rows(csv_text, ""), *([csv_text(note), *blanks] for note in sheet.notes)]
     frame = pd.DataFrame(rows, columns=[csv_text(name) for name in sheet.flat_header])
     return frame.to_csv(index=False, lineterminator="\n")
 
