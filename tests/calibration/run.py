@@ -1,6 +1,6 @@
 """Simulate the size of every default test and the coverage of every default interval.
 
-    python tests/calibration/run.py [--runs 2000] [--only TEXT] [--jobs 2]
+    python tests/calibration/run.py [--runs 2000] [--only REGEX] [--jobs 2]
 
 Prints a Markdown table, and exits with 1 if a 5% test rejects more than 7.5% of the time or a 95%
 interval covers less than 92%. Data sets that a model refuses, as for separation, are counted apart.
@@ -14,66 +14,89 @@ from collections import defaultdict
 
 import numpy as np
 from joblib import Parallel, delayed
-from scenarios import POINTS, flat, studies
+from scenarios import NADIR, flat, line, studies, valley
+from scipy import special
 
 import glmsplines as gs
 from glmsplines.inference.significance import predictor_test
 
-
-def name(study):
-    clusters = f"{study.clusters}, x {'between' if study.between else 'within'}"
-    return [study.model, study.family, str(study.n), clusters if study.clusters else ""]
+TESTS = ("Overall", "Nonlinear", "Other", "Own")
+INTERVALS = ("Curve", "Contrast", "Difference")
+POINTS = special.ndtri(np.linspace(0.05, 0.95, 7))
+SIDES = {"x": POINTS[[0, 1, 5, 6, 3]], "z": [0, 0, 0, 0, 1]}, {"x": 0.0, "z": 0}
 
 
 def covers(table, truth):
     return ((table["conf_low"] <= truth + 1e-9) & (truth - 1e-9 <= table["conf_high"])).to_numpy()
 
 
-def observe(study, rng, truth):
-    """Yield (measure, outcome) for one simulated data set."""
-    fit = study.fit(rng, truth)
-    monotone = study.model == "GLM, monotone"
+def pvalues(study, fit, truth):
+    """Yield (column, p-value) for each test whose null hypothesis is true."""
+
+    def row(predictor, hypothesis):
+        return predictor_test(fit._fit, predictor, hypothesis, None).pvalue
+
     if truth is flat:
-        yield "overall", predictor_test(fit._fit, "x", "overall", None).pvalue < 0.05
-        if monotone:
-            yield "monotonicity", fit.monotonicity_test().pvalue < 0.05
-    elif truth is study.truths[0]:
-        yield "nonlinear", fit.linearity_test("x").pvalue < 0.05
-        yield "other", predictor_test(fit._fit, "z", "overall", None).pvalue < 0.05
-    if truth in study.truths:
-        key = study.truths.index(truth)
-        if study.model != "Cox":
-            curve = fit.curve("x", POINTS, at={"z": 0}, scale="link")
-            yield ("curve", key), covers(curve, study.intercept + truth(POINTS))
-        if monotone and key:
-            return
-        sides = {"x": POINTS[[0, 1, 5, 6, 3]], "z": [0, 0, 0, 0, 1]}, {"x": 0.0, "z": 0}
-        contrast = fit.contrast(*sides, scale="link")
-        yield ("contrast", key), covers(contrast, truth(sides[0]["x"]) - truth(0.0))
+        yield "Overall", row("x", "overall")
+        if study.variant == "monotone":
+            yield "Own", fit.monotonicity_test().pvalue
+    elif truth is line:
+        yield "Nonlinear", row("x", "nonlinear")
+        yield "Other", row("z", "overall")
+        if study.variant == "interaction":
+            yield "Own", row("x", "interaction")
+        elif study.model == "Cox":
+            yield "Own", fit.proportional_hazards_test().loc["TOTAL", "pvalue"]
+
+
+def coverage(study, fit, truth, rng):
+    """Yield (column, whether each interval covers)."""
+    if truth is valley:
+        yield "Curve", covers(fit.landmarks("x", rng=rng).loc[["lowest"]], NADIR)
+        return
+    eta, (high, low) = study.intercept + truth(POINTS), (truth(side["x"]) for side in SIDES)
+    if study.model == "Cox":
+        time = study.follow_up / 2
+        survival = fit.curve("x", POINTS, at={"z": 0}, scale="survival", time=time)
+        yield "Curve", covers(survival, np.exp(-time * np.exp(eta)))
+    else:
+        yield "Curve", covers(fit.curve("x", POINTS, at={"z": 0}, scale="link"), eta)
+    if truth is not line:
+        return
+    yield "Contrast", covers(fit.contrast(*SIDES, scale="link"), high - low)
+    if study.model != "Cox" and study.family != "Gaussian":
+        mean = fit.family.link.inverse
+        difference = mean(study.intercept + high) - mean(study.intercept + low)
+        yield "Difference", covers(fit.contrast(*SIDES), difference)
+
+
+def observe(study, rng, truth):
+    """What one simulated data set shows, by column."""
+    fit = study.fit(rng, truth)
+    found = {column: pvalue < 0.05 for column, pvalue in pvalues(study, fit, truth)}
+    return found | dict(coverage(study, fit, truth, rng) if truth in study.truths else ())
 
 
 def measure(study, runs):
-    rng = np.random.default_rng(zlib.crc32(" ".join(name(study)).encode()))
-    seen, refused = defaultdict(list), 0
-    truths = list(dict.fromkeys([*study.truths, flat]))
+    """Percentages by column: of rejections, the worst coverage, and of data sets refused."""
+    rng = np.random.default_rng(zlib.crc32(" ".join(study.cells).encode()))
+    truths = dict.fromkeys([*study.truths, flat]) if line in study.truths else study.truths
+    rates, refused = defaultdict(list), 0
     for truth in truths:
-        done = 0
-        while done < runs:
+        seen = []
+        while len(seen) < runs:
             try:
-                found = list(observe(study, rng, truth))
+                seen.append(observe(study, rng, truth))
             except (gs.SeparationError, gs.ConvergenceError, gs.DataError, gs.InferenceError):
                 refused += 1
-                continue
-            done += 1
-            for key, outcome in found:
-                seen[key].append(outcome)
-    rates = {key: 100 * np.mean(outcomes, axis=0) for key, outcomes in seen.items()}
-    sizes = [rates.get(key, np.nan) for key in ("overall", "nonlinear", "other", "monotonicity")]
-    coverages = [
-        min((rate.min() for key, rate in rates.items() if key[0] == kind), default=np.nan)
-        for kind in ("curve", "contrast")
-    ]
-    return sizes, coverages, 100 * refused / (refused + runs * len(truths))
+        for column in seen[0]:
+            rates[column].append(100 * np.mean([run[column] for run in seen], axis=0).min())
+    worst = {column: min(values) for column, values in rates.items()}
+    return worst | {"Refused": 100 * refused / (refused + runs * len(truths))}
+
+
+def is_fault(column, rate):
+    return rate > 7.5 if column in TESTS else column in INTERVALS and rate < 92
 
 
 def main():
@@ -82,21 +105,22 @@ def main():
     parser.add_argument("--only", default="", help="a regular expression for the rows to run")
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
-    chosen = [s for s in studies() if re.search(arguments.only, " | ".join(name(s)))]
-    results = Parallel(arguments.jobs, return_as="generator")(
+    chosen = [s for s in studies() if re.search(arguments.only, " | ".join(s.cells))]
+    results = Parallel(arguments.jobs, return_as="generator", batch_size=1)(
         delayed(measure)(study, arguments.runs) for study in chosen
     )
-    print("| Model | Outcome | Rows | Clusters | Overall | Nonlinear | Other | Monotone ", end="")
-    print("| Curve | Contrast | Refused |\n|---|---|--:|---|" + "--:|" * 7)
+    columns = (*TESTS, *INTERVALS, "Refused")
+    print("| Model | Outcome | Rows | Clusters | " + " | ".join(columns) + " |")
+    print("|---|---|--:|---|" + "--:|" * len(columns))
     faults = 0
-    for study, (sizes, coverages, refused) in zip(chosen, results, strict=True):
-        bad = [size > 7.5 for size in sizes] + [cover < 92 for cover in coverages] + [False]
-        cells = [
-            "" if np.isnan(value) else f"{value:.1f}" for value in (*sizes, *coverages, refused)
-        ]
-        marked = [f"**{cell}**" if fault else cell for cell, fault in zip(cells, bad, strict=True)]
-        print("| " + " | ".join([*name(study), *marked]) + " |", flush=True)
-        faults += any(bad)
+    for study, rates in zip(chosen, results, strict=True):
+        bad = {column for column, rate in rates.items() if is_fault(column, rate)}
+        text = {c: f"**{rate:.1f}**" if c in bad else f"{rate:.1f}" for c, rate in rates.items()}
+        print(
+            "| " + " | ".join([*study.cells, *(text.get(c, "") for c in columns)]) + " |",
+            flush=True,
+        )
+        faults += len(bad)
     return int(faults > 0)
 
 
