@@ -9,7 +9,7 @@ import multiprocessing
 import time
 import tracemalloc
 
-from workloads import WIDE, data
+from simulated import WIDE, data
 
 import glmsplines as gs
 

@@ -7,48 +7,18 @@ Python peers are used if installed (the ``peers`` extra), and R's if Rscript is 
 
 import argparse
 import re
-import shutil
-import subprocess
-import tempfile
-import time
 import warnings
-from pathlib import Path
+from functools import partial
 
-from workloads import data, workloads
-
-R_TIMER = """
-suppressMessages({{ library(rms); library(survival) }})
-d <- read.csv("{path}", stringsAsFactors = TRUE)
-dd <- datadist(d[c("a", "b", "c", "d", "f", "g")]); options(datadist = "dd")
-work <- quote({{ {code} }})
-once <- function() {{
-  start <- Sys.time(); capture.output(invisible(eval(work, globalenv())))
-  as.numeric(Sys.time() - start, units = "secs")
-}}
-times <- once()
-while (length(times) < 2 || (sum(times[-1]) < 1 && length(times) < 10)) times <- c(times, once())
-cat(min(times))
-"""
+from simulated import data
+from timing import r_seconds, ratio, seconds
+from workloads import workloads
 
 
-def seconds(call, frame):
-    """The best of at least two runs, and of up to ten within a second."""
-    times = []
-    while len(times) < 2 or (sum(times[1:]) < 1 and len(times) < 10):
-        start = time.perf_counter()
-        call(frame)
-        times.append(time.perf_counter() - start)
-    before = seconds(call.subtract, frame) if hasattr(call, "subtract") else 0
-    return (min(times) - before) * getattr(call, "scale", 1) + before
-
-
-def r_seconds(code, frame, folder):
-    path = Path(folder, f"{len(frame)}.csv")
-    if not path.exists():
-        frame.to_csv(path, index=False)
-    script = Path(folder, "timer.R")
-    script.write_text(R_TIMER.format(path=path.as_posix(), code=code))
-    return float(subprocess.run(["Rscript", script], capture_output=True, check=True).stdout)
+def peer_seconds(call, frame):
+    """A loop over some of the resamples is scaled up, all but the part that it does once."""
+    once = seconds(partial(call.subtract, frame)) if hasattr(call, "subtract") else 0
+    return (seconds(partial(call, frame)) - once) * getattr(call, "scale", 1) + once
 
 
 def main():
@@ -58,28 +28,16 @@ def main():
     warnings.simplefilter("ignore")
     print("| Work | Rows | Seconds | Fastest peer | Seconds | Ratio | Target |")
     print("|---|--:|--:|---|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
-        for work in (work for work in workloads() if re.search(only, work.name)):
-            frame = data(work.rows, work.text) if work.rows else None
-            ours = seconds(work.ours, frame)
-            peers = {name: seconds(call, frame) for name, call in work.peers.items()}
-            if shutil.which("Rscript"):
-                peers |= {name: r_seconds(code, frame, folder) for name, code in work.r.items()}
-            cells = [
-                work.name,
-                f"{work.rows:,}" if work.rows else "",
-                f"{ours:.3g}",
-                "",
-                "",
-                "",
-                "",
-            ]
-            if peers:
-                best = min(peers, key=peers.get)
-                ratio = f"{peers[best] / ours:.1f}"
-                ratio = ratio if peers[best] / ours >= work.target else f"**{ratio}**"
-                cells[3:] = best, f"{peers[best]:.3g}", ratio, str(work.target)
-            print("| " + " | ".join(cells) + " |", flush=True)
+    for work in (work for work in workloads() if re.search(only, work.name)):
+        frame = data(work.rows, work.text) if work.rows else None
+        ours = seconds(partial(work.ours, frame))
+        peers = {name: peer_seconds(call, frame) for name, call in work.peers.items()}
+        peers |= r_seconds(work.r, work.rows)
+        against = [""] * 4
+        if best := min(peers, key=peers.get, default=None):
+            against = best, f"{peers[best]:.3g}", ratio(peers[best], ours, work.target), work.target
+        cells = work.name, f"{work.rows:,}" if work.rows else "", f"{ours:.3g}", *against
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,54 +1,19 @@
-"""What is timed: each workload, from the formula on, and the peers that can do the same job."""
+"""The fits and resampling that are timed: each workload, from the formula on, with its peers."""
 
-import importlib.util
 import subprocess
 import sys
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
-import pandas as pd
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
-from scipy.special import expit
+from simulated import SIXTY, SMALL, WIDE
+from timing import installed
 
 import glmsplines as gs
 from glmsplines import pol, rcs  # noqa: F401  (named in statsmodels' formulas)
 
-WIDE = "rcs(a, 5) + rcs(b, 5) + rcs(c, 5) + d + f + g"  # 19 columns.
-SMALL = "rcs(a, 5) + d"  # 6 columns.
-SIXTY = "rcs(a, 5) * rcs(b, 5) + rcs(c, 5) * f * d + rcs(a, 5):g + g"
 B, FAMILIES = sm.families.Binomial, sm.families
-
-
-@cache
-def data(n, text=False):
-    """Simulated rows with every kind of outcome, in clusters of five."""
-    rng = np.random.default_rng(n)
-    frame = pd.DataFrame(rng.normal(size=(n, 4)), columns=list("abcd"))
-    for name, levels in (("f", 3), ("g", 4), ("site", 200)):
-        labels = pd.Categorical.from_codes(
-            rng.integers(levels, size=n), [f"{name}{i}" for i in range(levels)]
-        )
-        frame[name] = labels.astype(str) if text else labels
-    frame["id"], frame["w"] = np.arange(n) // 5, rng.integers(1, 4, n)
-    eta = (
-        np.sin(frame["a"])
-        + frame["b"] ** 2 / 5
-        - frame["c"] / 3
-        + rng.normal(0, 0.5, n)[frame["id"]]
-        - 0.5
-    )
-    time, end = rng.exponential(np.exp(-eta)), rng.uniform(0, 4, n)
-    return frame.assign(
-        y=rng.binomial(1, expit(eta)),
-        count=rng.poisson(np.exp(eta)),
-        z=eta + rng.normal(size=n),
-        cost=rng.gamma(2, np.exp(eta)),
-        time=np.minimum(time, end),
-        days=np.ceil(365 * np.minimum(time, end)),
-        status=1 * (time < end),
-    )
 
 
 @dataclass
@@ -64,21 +29,23 @@ class Workload:
     text: bool = False
 
 
-def installed(name):
-    return importlib.util.find_spec(name) is not None
+def in_formulaic(terms):
+    """The same size of design in the formula language of glum and lifelines."""
+    return terms.replace("rcs(", "cr(").replace(", 5)", ", df=4, constraints='center')")
 
 
 def glum_fit(outcome, terms, family, weights=None):
-    """The same size of design in glum's own formula language, with its covariance."""
+    """Glum's fit, with its covariance."""
 
     def fit(frame):
         import glum
 
-        spelt = terms.replace("rcs(", "cr(").replace(", 5)", ", df=4, constraints='center')")
         options = {"family": family, "alpha": 0, "drop_first": True, "robust": False}
         if family == "gamma":
             options["link"] = "log"
-        regressor = glum.GeneralizedLinearRegressor(formula=f"{outcome} ~ {spelt}", **options)
+        regressor = glum.GeneralizedLinearRegressor(
+            formula=f"{outcome} ~ {in_formulaic(terms)}", **options
+        )
         regressor.fit(frame, sample_weight=weights and frame[weights], store_covariance_matrix=True)
 
     return {"glum": fit} if installed("glum") else {}
@@ -149,22 +116,16 @@ def python(code):
     return lambda _: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
 
-def method(name, rows, kind, call, r_call, target=2):
-    """A fit and then one method, beside the same two steps in rms."""
-    fits = {
-        "glm": (
-            lambda d: gs.glm(f"y ~ {WIDE}", d, "binomial").fit(),
-            f"lrm(y ~ {WIDE}, d, x=TRUE, y=TRUE)",
-        ),
-        "cox": (
-            lambda d: gs.phreg(f"days ~ {WIDE}", d, "status").fit(),
-            f"cph(Surv(days, status) ~ {WIDE}, d, x=TRUE, y=TRUE, surv=TRUE)",
-        ),
-    }
-    fit, r_fit = fits[kind]
-    return Workload(
-        name, rows, lambda d: call(fit(d), d), r={"rms": f"f <- {r_fit}; {r_call}"}, target=target
-    )
+def lifelines_fit(time, cluster):
+    """Its robust covariance takes minutes at these sizes, so it is a peer without clusters only."""
+
+    def fit(frame):
+        from lifelines import CoxPHFitter
+
+        used = frame[[time, "status", *"abcdfg"]]
+        CoxPHFitter().fit(used, time, "status", formula=in_formulaic(WIDE))
+
+    return {"lifelines": fit} if installed("lifelines") and not cluster else {}
 
 
 def workloads():
@@ -178,20 +139,20 @@ def workloads():
     )
     yield glm("logistic fit", 1_000_000)
     yield glm("logistic fit, text columns", 1_000_000, text=True)
-    yield method(
+    yield Workload(
         "logistic fit and LR anova",
         100_000,
-        "glm",
-        lambda f, d: f.anova("lr"),
-        "anova(f, test='LR')",
-        10,
+        lambda d: gs.glm(logistic, d, "binomial").fit().anova("lr"),
+        r={"rms": f"anova(lrm({logistic}, d, x=TRUE, y=TRUE), test='LR')"},
+        target=10,
     )
     for rows in (500, 200_000):
         for outcome, family in (("z", "gaussian"), ("count", "poisson"), ("cost", "gamma")):
             yield glm(f"{family} fit", rows, outcome, family=family)
     yield glm("logistic fit, weights", 200_000, weights="w")
     yield glm("logistic fit, 60 columns with interactions", 50_000, terms=SIXTY)
-    yield glm("logistic fit, 200-level factor", 100_000, terms=f"{WIDE} + site")
+    for rows in (10_000, 100_000, 1_000_000):
+        yield glm("logistic fit, 200-level factor", rows, terms=f"{WIDE} + site")
     yield bootstrap("2,000 resamples, 6 columns", 300, SMALL, 2000, target=40)
     yield bootstrap("200 resamples, 19 columns", 20_000, WIDE, 200, target=40)
     yield bootstrap("2,000 resamples, Poisson", 300, SMALL, 2000, "count", FAMILIES.Poisson())
@@ -216,50 +177,6 @@ def workloads():
         },
     )
     grid = np.linspace(-2, 2, 200)
-    for kind in ("glm", "cox"):
-        label = {"glm": "logistic", "cox": "Cox"}[kind]
-        for name, call, r_call in [
-            ("curve", lambda f, d: f.curve("a", grid), "Predict(f, a, np=200)"),
-            ("effects", lambda f, d: f.effects(), "summary(f)"),
-            (
-                "contrast",
-                lambda f, d: f.contrast({"a": 1}, {"a": 0}),
-                "contrast(f, list(a=1), list(a=0))",
-            ),
-            ("predictions", lambda f, d: f.predict(d), "predict(f, d)"),
-            ("equation", lambda f, d: f.equation().function, "Function(f)"),
-            (
-                "calibration",
-                lambda f, d: f.calibrate(rng=0),
-                "calibrate(f, B=200"
-                + ", u=365, cmethod='KM', m=200)" * (kind == "cox")
-                + ")" * (kind == "glm"),
-            ),
-        ]:
-            yield method(f"{label} {name}", 1000, kind, call, r_call)
-        target = 20 if kind == "glm" else 2
-        yield method(
-            f"{label} validation",
-            1000,
-            kind,
-            lambda f, d: f.validate(rng=0),
-            "rms::validate(f, B=200)",
-            target,
-        )
-    yield method(
-        "Cox bootstrap, 200 resamples",
-        1000,
-        "cox",
-        lambda f, d: f.bootstrap(200, rng=0),
-        "bootcov(f, B=200)",
-    )
-    yield method(
-        "Cox test of proportional hazards",
-        20_000,
-        "cox",
-        lambda f, d: f.proportional_hazards_test(),
-        "cox.zph(f)",
-    )
     yield Workload(
         "200-point profile band",
         1000,
@@ -277,7 +194,11 @@ def workloads():
             name,
             rows,
             lambda d, t=time, c=cluster: gs.phreg(f"{t} ~ {WIDE}", d, "status").fit(groups=c).bse,
-            r={"rms": f"robcov({fit}, d$id)" if cluster else fit},
+            lifelines_fit(time, cluster),
+            {
+                "rms": f"robcov({fit}, d$id)" if cluster else fit,
+                "survival": f"coxph(Surv({time}, status) ~ {WIDE}, d, cluster={cluster or 'NULL'})",
+            },
             target=4 if rows > 1000 else 2,
         )
     for rows, structure in ((1000, "exchangeable"), (100_000, "exchangeable"), (100_000, "ar1")):
@@ -299,14 +220,15 @@ def workloads():
             ),
             r={"lme4": f"vcov(lme4::lmer(z ~ {WIDE} + ({random} | id), d))"},
         )
+    smooths = "y ~ s(a, bs='ps') + s(b, bs='ps') + c + f"
     for rows in (1000, 100_000):
         yield Workload(
             "penalised logistic fit, two smooths",
             rows,
             lambda d: gs.glm("y ~ ps(a) + ps(b) + c + f", d, "binomial").fit().bse,
             r={
-                "mgcv": "mgcv::gam(y ~ s(a, bs='ps') + s(b, bs='ps') + c + f, binomial, d, "
-                "method='REML')"
+                "mgcv": f"mgcv::gam({smooths}, binomial, d, method='REML')",
+                "mgcv's bam": f"mgcv::bam({smooths}, binomial, d, discrete=TRUE)",
             },
         )
     yield Workload(
@@ -315,16 +237,11 @@ def workloads():
         lambda d: gs.select_knots(gs.glm(logistic, d, "binomial"), "a"),
         r={"rms": f"for (k in 3:7) AIC(lrm({logistic.replace('a, 5', 'a, k')}, d))"},
     )
-    for name, call in {
-        "free-knot sampler": lambda f: gs.bayes(f.model, "a", rng=0),
-        "landmarks, 2,000 resamples": lambda f: f.landmarks("a", rng=0),
-        "exact leave-one-out": lambda f: f.influence("a"),
-        "likelihood profiles": lambda f: f.likelihood_profile(),
-        "journal table": lambda f: f.table().to_html(),
-    }.items():
-        yield Workload(
-            name, 1000, lambda d, call=call: call(gs.glm(f"y ~ {SMALL}", d, "binomial").fit())
-        )
+    yield Workload(
+        "free-knot sampler",
+        1000,
+        lambda d: gs.bayes(gs.glm(f"y ~ {SMALL}", d, "binomial"), "a", rng=0),
+    )
     yield Workload(
         "import, ready to fit",
         0,

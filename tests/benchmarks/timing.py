@@ -1,0 +1,71 @@
+"""Time Python calls and R code by one rule: the best of two to ten runs, in about half a second."""
+
+import importlib.util
+import json
+import shutil
+import subprocess
+import tempfile
+import time
+from functools import cache
+from pathlib import Path
+
+from simulated import data
+
+_FOLDER = tempfile.TemporaryDirectory()
+_R_TIMER = """
+suppressMessages({ library(rms); library(survival) })
+d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)
+dd <- datadist(d[c("a", "b", "c", "d", "f", "g")]); options(datadist = "dd")
+drawn <- function(plot) { png(tempfile(), 520, 380); print(plot); dev.off() }
+for (code in jsonlite::fromJSON(commandArgs(TRUE)[2])) {
+  work <- parse(text = code); times <- c()
+  while (length(times) < 2 || (sum(times[-1]) < 0.5 && length(times) < 10)) {
+    start <- Sys.time(); capture.output(invisible(eval(work, globalenv())))
+    times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+    if (times[1] > 3) break
+  }
+  cat(min(times), "")
+}
+"""
+
+
+def installed(name):
+    return importlib.util.find_spec(name) is not None
+
+
+def seconds(call):
+    """A call that takes over three seconds is run once."""
+    times = []
+    while len(times) < 2 or (sum(times[1:]) < 0.5 and len(times) < 10):
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+        if times[0] > 3:
+            break
+    return min(times)
+
+
+@cache
+def _csv(rows):
+    path = Path(_FOLDER.name, f"{rows}.csv")
+    data(rows).to_csv(path, index=False)
+    return path
+
+
+def r_seconds(codes, rows):
+    """Time each piece of code, in order and in one R session, on the data `d`."""
+    if not (codes and shutil.which("Rscript")):
+        return {}
+    script, listing = Path(_FOLDER.name, "timer.R"), Path(_FOLDER.name, "codes.json")
+    script.write_text(_R_TIMER)
+    listing.write_text(json.dumps(list(codes.values())))
+    done = subprocess.run(["Rscript", script, _csv(rows), listing], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return dict(zip(codes, map(float, done.stdout.split()), strict=True))
+
+
+def ratio(theirs, ours, target=2):
+    """How many times faster we are, in bold if that misses the target."""
+    text = f"{theirs / ours:.{1 if theirs < 10 * ours else 0}f}"
+    return text if theirs >= target * ours else f"**{text}**"
