@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from glmsplines.models.gee import gee as gee
     from glmsplines.models.glm import glm as glm
     from glmsplines.models.mixed import mixedlm as mixedlm
-    from glmsplines.models.presenting import table as table
+    from glmsplines.models.tables import table as table
     from glmsplines.saving import load as load
     from glmsplines.terms.knots import knots as knots
     from glmsplines.terms.splines import csp as csp
@@ -41,7 +41,7 @@ _HOMES = {
     "phreg": "models.cox",
     "mixedlm": "models.mixed",
     "bayes": "models.bayes",
-    "table": "models.presenting",
+    "table": "models.tables",
     "load": "saving",
     "datasets": "datasets",
 }

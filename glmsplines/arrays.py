@@ -44,3 +44,8 @@ def matrix_root(matrix: Array) -> Array:
     """Return `root` with ``root @ root.T == matrix``, which may be singular."""
     values, vectors = np.linalg.eigh(matrix)
     return vectors * np.sqrt(np.maximum(values, 0))
+
+
+def seeded(rng: Seed) -> np.random.Generator:
+    """For simulation that only evaluates a distribution, which by default has a fixed seed."""
+    return np.random.default_rng(0 if rng is None else rng)

@@ -66,6 +66,12 @@ def check_count(
     return int(value)
 
 
+def refuse_keywords(unknown: Collection[str]) -> None:
+    """Raise for keywords that were passed on from a user's call and that nothing took."""
+    if unknown:
+        raise TypeError(f"Got an unexpected keyword argument {listing(unknown)}.")
+
+
 def check_alpha(alpha: Any) -> float:
     """Return `alpha` if it is a significance level."""
     if not (isinstance(alpha, numbers.Real) and 0 < float(alpha) < 1):

@@ -9,7 +9,9 @@ import os
 import pickle
 import types
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, BinaryIO
+
+import numpy as np
 
 from glmsplines.design.setup import Setup
 from glmsplines.errors import DataError, FormulaError
@@ -18,7 +20,7 @@ from glmsplines.inference import small_sample
 from glmsplines.inference.fit import Fit, TestResult
 from glmsplines.solver.smoothing import Penalty
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MODELS = {"glm": "SplineGLM", "gee": "SplineGEE", "cox": "SplinePHReg", "mixed": "SplineMixedLM"}
 
 
@@ -35,6 +37,8 @@ def model_state(model: Any, *, with_rows: bool) -> dict[str, Any]:
 def results_state(results: Any, *, with_rows: bool) -> dict[str, Any]:
     """Describe a fit, with the rows that it used or without any."""
     fit, small = results._fit, results._fit.small_sample
+    if small and not with_rows:
+        small = small.pooled()
     results.glance()  # Worked out now, these figures outlast the rows.
     state = {
         field.name: getattr(fit, field.name) for field in fields(fit) if field.name != "engine"
@@ -56,6 +60,8 @@ def restore(state: dict[str, Any]) -> Any:
             f"This fit was saved in format {state['version']}, and this release reads up to "
             f"format {FORMAT_VERSION}. Upgrade glmsplines."
         )
+    if state["version"] < 2:
+        state = _from_version_1(state)
     kind = state["model"]
     model_class = getattr(importlib.import_module(f"glmsplines.models.{kind}"), _MODELS[kind])
     engine = model_class._engine_class.restore(Setup.from_state(state["setup"]), state["options"])
@@ -69,6 +75,19 @@ def restore(state: dict[str, Any]) -> Any:
     fit.selected = {key: TestResult(*result) for key, result in fit.selected.items()}
     fit.facts = dict(fit.facts)
     return model._results(fit)
+
+
+def _from_version_1(state: dict[str, Any]) -> dict[str, Any]:
+    """Its small-sample sandwich kept each cluster's two factors, where version 2 has products."""
+    small = state.get("fit", {}).get("small_sample")
+    if not small or small[0] != "ReducedBias":
+        return state
+    kind, old = small
+    pulled = old["shares"] @ old["adjustments"]
+    own, lost = old["adjustments"] @ pulled, pulled.swapaxes(1, 2) @ pulled
+    new = {"cov": old["cov"], "sandwich": old["cov"], "floor": None, "root": old["root"]}
+    new.update(moments=np.array([own, lost, pulled]), expected=(own - lost).sum(axis=0))
+    return {**state, "fit": {**state["fit"], "small_sample": (kind, new)}}
 
 
 class _Saved:
@@ -101,7 +120,7 @@ def write(state: dict[str, Any], target: Any) -> None:
             write(state, file)
 
 
-def load(source: str | os.PathLike[str] | Any) -> Any:
+def load(source: str | os.PathLike[str] | BinaryIO) -> Any:
     """Load a fit that was written by its ``save`` method.
 
     The file is a pickle, which can run code: load only files that you trust.
@@ -114,10 +133,10 @@ def load(source: str | os.PathLike[str] | Any) -> Any:
     -------
     results
     """
-    if not hasattr(source, "read"):
+    if isinstance(source, str | os.PathLike):
         with open(source, "rb") as file:
             return load(file)
     try:
-        return pickle.load(source)  # type: ignore[arg-type]
+        return pickle.load(source)
     except (pickle.UnpicklingError, EOFError) as error:
         raise DataError(f"This is not a complete saved fit: {error}.") from None

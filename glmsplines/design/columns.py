@@ -105,6 +105,11 @@ def numbers_in_text(labels: pd.Categorical) -> Array | None:
     return np.append(np.asarray(parsed, float), np.nan)[labels.codes]
 
 
+def is_partly_labelled(labels: pd.Categorical) -> bool:
+    """Whether many numbers stand beside labels, as in a Stata column with a code for refusal."""
+    return len(labels.categories) > _FEW_LEVELS and "mixed" in infer_dtype(labels.categories)
+
+
 def interpret_text(name: str, labels: pd.Categorical) -> Column:
     """Decide whether text used without ``C()`` is numbers or a factor, unless that is unclear."""
     levels = labels.categories[: MAX_LEVELS + 1]  # More than these could not be a factor anyway.
@@ -136,7 +141,8 @@ def interpret_text(name: str, labels: pd.Categorical) -> Column:
         odd = labels.categories[pd.isna(pd.to_numeric(labels.categories, errors="coerce"))]
         raise DataError(
             f"Column {name!r} is mostly numbers but holds text such as {listing(odd)}. Correct "
-            f"these values, set them to missing, or read the file with its decimal mark. {say_so}"
+            f"these values, set them to missing, or read the file with its marks for thousands and "
+            f"decimals. {say_so}"
         )
     spellings = defaultdict(list)
     for level, word in zip(levels, text, strict=True):

@@ -9,14 +9,22 @@ import numpy as np
 
 from glmsplines.arrays import Array, blocks, spread_rows
 from glmsplines.design.columns import Columns
-from glmsplines.design.factors import Factor, SplineFactor, factor_state, restore_factor
+from glmsplines.design.factors import (
+    Factor,
+    LevelFactor,
+    SplineFactor,
+    factor_state,
+    restore_factor,
+)
 from glmsplines.design.formula import Term
 from glmsplines.design.layout import Layout, aliased
 from glmsplines.errors import DataError
+from glmsplines.indexed import Indexed, Matrix
 from glmsplines.limits import MAX_CELLS
 
 _BLOCK_CELLS = 80_000
 _PILOT_ROWS = 20_000
+_MANY_LEVELS = 30
 _ALIASED = 1e-9  # Share of a column's length that must be its own.
 
 
@@ -49,7 +57,7 @@ class Design:
         length: int,
         *,
         absorb_intercept: bool = False,
-    ) -> tuple["Design", Array]:
+    ) -> tuple["Design", Matrix]:
         """Condition a design on some rows; return it and their working columns, a row for each."""
         layout = Layout(factors, terms)
         width = len(layout.atoms)
@@ -66,24 +74,60 @@ class Design:
             for factor, value in zip(factors, values, strict=True)
             if isinstance(factor, SplineFactor) and layout.can_shift(factor.argument.text)
         }
-        triangle = None
-        if length > 2 * _PILOT_ROWS and not absorb_intercept:
-            rows = spread_rows(length, _PILOT_ROWS)
-            pilot = layout.evaluate([value[..., rows] for value in values], shifts, len(rows))
-            triangle = _cholesky_triangle(pilot, layout)
         design = cls(layout, shifts, np.eye(width), int(absorb_intercept))
-        if triangle is not None:
-            design.triangle = triangle
-            return design, design._working(values, length)
-        matrix = np.empty((width, length))
-        for part, atoms in design._atom_blocks(values, length, shifts):
+        return design, design._condition(values, length)
+
+    def _condition(self, values: Sequence[Array], length: int) -> Matrix:
+        """Set the triangle by the quickest way that is accurate, and return the working columns."""
+        support = _support(self.layout)
+        if not self.first and (indexed := self._indexed_atoms(values, length)) is not None:
+            gram = indexed.gram(np.full(length, 1 / length))
+            if (triangle := _cholesky_triangle(gram + support**2)) is not None:
+                self.triangle = triangle
+                return indexed.transformed(self.to_atoms.T)
+        if length > 2 * _PILOT_ROWS and not self.first:
+            rows = spread_rows(length, _PILOT_ROWS)
+            pilot = self.layout.evaluate([v[..., rows] for v in values], self.shifts, len(rows))
+            if (triangle := _cholesky_triangle(_gram(pilot) + support**2)) is not None:
+                self.triangle = triangle
+                return self._working(values, length)
+        matrix = np.empty((len(support), length))
+        for part, atoms in self._atom_blocks(values, length, self.shifts):
             matrix[:, part] = atoms
-        triangle = _cholesky_triangle(matrix, layout)
-        design.triangle = _qr_triangle(matrix, layout) if triangle is None else triangle
-        working = matrix[design.first :]
-        for part in blocks(length, _BLOCK_CELLS // width):
-            working[:, part] = design.to_atoms.T @ matrix[:, part]
-        return design, working
+        triangle = _cholesky_triangle(_gram(matrix) + support**2)
+        self.triangle = _qr_triangle(matrix, self.layout) if triangle is None else triangle
+        working = matrix[self.first :]
+        for part in blocks(length, _BLOCK_CELLS // len(matrix)):
+            working[:, part] = self.to_atoms.T @ matrix[:, part]
+        return working
+
+    def _indexed_atoms(self, values: Sequence[Array], length: int) -> Indexed | None:
+        """The atoms in compact form, if a factor with many levels is in no interaction."""
+        layout = self.layout
+        crossed = {name for term in layout.terms if len(term) > 1 for name in term}
+        large = [
+            (factor, codes)
+            for factor, codes in zip(layout.factors, values, strict=True)
+            if isinstance(factor, LevelFactor) and factor.name not in crossed
+        ]
+        large = [pair for pair in large if len(pair[0].levels) >= _MANY_LEVELS]
+        if not large or not layout.has_intercept:
+            return None
+        factor, codes = max(large, key=lambda pair: len(pair[0].levels))
+        own = [layout.atoms.index((piece,)) for piece in factor.pieces]
+        others = np.delete(np.arange(len(layout.atoms)), own)
+        rows = np.empty((length, len(others)))
+        for part, atoms in self._atom_blocks(values, length, self.shifts, others):
+            rows[part] = atoms.T
+        # Whitening these columns first keeps the cross-products of the whole accurate.
+        if (triangle := _cholesky_triangle(_gram(rows.T))) is None:
+            return None
+        inverse = np.linalg.inv(triangle)
+        for part in blocks(length, _BLOCK_CELLS // len(others)):
+            rows[part] = rows[part] @ inverse
+        mix = np.zeros((len(layout.atoms), len(others) + len(factor.levels)))
+        mix[others, : len(others)], mix[own, len(others) :] = triangle.T, factor.reduced.matrix.T
+        return Indexed(rows, codes.astype(np.intp), mix)
 
     @property
     def names(self) -> list[str]:
@@ -163,11 +207,12 @@ class Design:
         return out
 
     def _atom_blocks(
-        self, values: Sequence[Array], length: int, shifts: Mapping[str, float]
+        self, values: Sequence[Array], length: int, shifts: Mapping[str, float], only: Any = None
     ) -> Iterator[tuple[slice, Array]]:
-        for part in blocks(length, max(2 * _BLOCK_CELLS // len(self.triangle), 1024)):
+        width = len(self.triangle if only is None else only)
+        for part in blocks(length, max(2 * _BLOCK_CELLS // width, 1024)):
             some = [value[..., part] for value in values]
-            yield part, self.layout.evaluate(some, shifts, part.stop - part.start)
+            yield part, self.layout.evaluate(some, shifts, part.stop - part.start, only)
 
     def to_state(self) -> dict[str, Any]:
         """Describe the design in built-in types and arrays."""
@@ -201,9 +246,12 @@ def _support(layout: Layout) -> Array:
     return np.diag([1e-2 * (atom in penalised) for atom in layout.atoms])
 
 
-def _cholesky_triangle(atoms: Array, layout: Layout) -> Array | None:
+def _gram(atoms: Array) -> Array:
+    return atoms @ atoms.T / atoms.shape[1]
+
+
+def _cholesky_triangle(gram: Array) -> Array | None:
     """Whiten by the cross-products, which is quick, if the columns are far from dependent."""
-    gram = atoms @ atoms.T / atoms.shape[1] + _support(layout) ** 2
     try:
         triangle = np.linalg.cholesky(gram).T
     except np.linalg.LinAlgError:

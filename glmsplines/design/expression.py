@@ -1,14 +1,9 @@
 """The Python expression inside one factor of a formula, made safe to evaluate on new rows."""
 
 import ast
-import builtins
-import copy
 import functools
 import importlib
-import math
 import types
-import unicodedata
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,61 +13,8 @@ import patsy.builtins
 
 from glmsplines.arrays import Array
 from glmsplines.design.columns import Columns
-from glmsplines.errors import DataError, FormulaError, GLMSplinesError, suggestion
-from glmsplines.terms import splines
-
-_FUNCTIONS: dict[str, Any] = {
-    **{name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__},
-    **{name: getattr(splines, name) for name in ("rcs", "pol", "lsp", "csp", "ns", "ps")},
-    **{name: getattr(np, name) for name in ("log", "log2", "log10", "log1p", "exp", "sqrt")},
-    "np": np,
-}
-_R_SPELLINGS = {
-    "s": "ps({}) for a penalised spline, or rcs({}, 4)",
-    "poly": "pol({}, 3)",
-    "offset": "the offset= or exposure= argument",
-    "cbind": "successes + failures ~ ...",
-    "Surv": "time ~ ..., with the status= argument",
-    "c": "a list, such as [30, 50, 70]",
-    **dict.fromkeys(("strata", "strat"), "the strata= argument"),
-    "cluster": "the groups= argument",
-    **dict.fromkeys(("factor", "ordered", "catg"), "C({})"),
-}
-
-
-class Scope:
-    """What the names in a formula refer to: the data's columns, then the caller's variables."""
-
-    def __init__(self, frame: pd.DataFrame, caller: Mapping[str, Any]) -> None:
-        self.frame, self._caller = frame, caller
-        self.borrowed: dict[str, Any] = {}  # The caller's variables that have a value per row.
-
-    def column_named(self, name: str) -> str | None:
-        """Find the column that an identifier means, as Python folds identifiers."""
-        if name in self.frame.columns:
-            return name
-        folded = (c for c in self.frame.columns if unicodedata.normalize("NFKC", str(c)) == name)
-        return next(folded, None)
-
-    def function(self, name: str) -> Any:
-        """Look up a name that is called; a column or variable never hides a function."""
-        for space in (self._caller, _FUNCTIONS, vars(builtins)):
-            value = space.get(name)
-            if callable(value) and value is not getattr(math, name, None):
-                return value
-        return None
-
-    def variable(self, name: str) -> Any:
-        """Look up a name that is not a column."""
-        plain = {kind.__name__: kind for kind in (int, float, bool, str)}
-        for space in (self._caller, _FUNCTIONS, plain):
-            if name in space:
-                return space[name]
-        raise self.unknown(name)
-
-    def unknown(self, name: str) -> FormulaError:
-        """Explain that there is no such column."""
-        return FormulaError(f"The data have no column {name!r}. {suggestion(name, self.frame)}")
+from glmsplines.design.scope import Resolver, Scope
+from glmsplines.errors import DataError, FormulaError, GLMSplinesError
 
 
 @dataclass(eq=False)
@@ -98,7 +40,7 @@ class Expression:
     def resolve(cls, node: ast.expr, scope: Scope) -> "Expression":
         """Bind each name in parsed code to a column or to one of the caller's objects."""
         text = ast.unparse(node)
-        resolver = _Resolver(scope, text)
+        resolver = Resolver(scope, text)
         source = ast.unparse(resolver.visit(ast.parse(text, mode="eval")))
         return cls(source, text, resolver.columns, resolver.names)
 
@@ -110,8 +52,9 @@ class Expression:
     def outermost_function(self) -> Any:
         """The function whose call is the whole expression, unless that is a column's method."""
         call = ast.parse(self.source, mode="eval").body
-        plain = isinstance(call, ast.Call) and "_x" not in ast.unparse(call.func)
-        return self.constant(call.func) if plain else None  # type: ignore[attr-defined]
+        if isinstance(call, ast.Call) and "_x" not in ast.unparse(call.func):
+            return self.constant(call.func)
+        return None
 
     def constant(self, node: ast.expr) -> Any:
         """Evaluate a part of `source` that reads no column."""
@@ -213,82 +156,6 @@ def _decode(kind: str, value: Any, state: Any = None) -> Any:
         value = value()
         vars(value).update(state)
     return value
-
-
-class _Resolver(ast.NodeTransformer):
-    def __init__(self, scope: Scope, text: str) -> None:
-        self.scope, self.text = scope, text
-        self.columns: list[str] = []
-        self.names: dict[str, Any] = {}
-
-    def column(self, name: str) -> ast.Name:
-        if name not in self.columns:
-            self.columns.append(name)
-        return ast.Name(f"_x{self.columns.index(name)}")
-
-    def bind(self, value: Any) -> ast.Name:
-        name = f"_v{len(self.names)}"
-        mutable = isinstance(value, list | dict | set | np.ndarray | pd.Series)
-        self.names[name] = copy.deepcopy(value) if mutable else value
-        return ast.Name(name)
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        if (column := self.scope.column_named(node.id)) is not None:
-            return self.column(column)
-        value = self.scope.variable(node.id)
-        if isinstance(value, pd.DataFrame):
-            raise FormulaError(f"{self.text} reaches into a DataFrame. Name the column alone.")
-        shape = getattr(value, "shape", (len(value),) if isinstance(value, list) else None)
-        if shape == (len(self.scope.frame),):
-            self.scope.borrowed[node.id] = value
-            return self.column(node.id)
-        return self.bind(value)
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
-        dotted = ast.unparse(node)
-        if dotted in self.scope.frame.columns:
-            return self.column(dotted)
-        if isinstance(node.value, ast.Name) and node.value.id == "np":
-            node.value = self.bind(np)
-            return node
-        try:
-            return self.generic_visit(node)
-        except FormulaError:
-            if any("." in str(name) for name in self.scope.frame):
-                raise self.scope.unknown(dotted) from None
-            raise
-
-    def visit_Call(self, node: ast.Call) -> ast.AST:
-        called = ast.unparse(node.func)
-        if called == "Q" and len(node.args) == 1:
-            name = eval_constant(node.args[0], self.scope)
-            if name not in self.scope.frame.columns:
-                raise self.scope.unknown(name)
-            return self.column(name)
-        function = self.scope.function(called)
-        if function is None and (isinstance(node.func, ast.Name) or called in _R_SPELLINGS):
-            first = ast.unparse(node.args[0]) if node.args else "x"
-            spelling = _R_SPELLINGS.get(called, "").replace("{}", first)
-            advice = f"Use {spelling}." if spelling else suggestion(called, _FUNCTIONS)
-            raise FormulaError(f"{self.text}: there is no function {called}. {advice}")
-        node.func = self.visit(node.func) if function is None else self.bind(function)
-        node.args = [self.visit(argument) for argument in node.args]
-        node.keywords = [self.visit(keyword) for keyword in node.keywords]
-        return node
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        if isinstance(node.op, ast.BitXor):
-            base, power = ast.unparse(node.left), ast.unparse(node.right)
-            raise FormulaError(
-                f"{self.text}: ^ is not a power in Python. Write I({base}**{power}) for that one "
-                f"column, or pol({base}, {power}) for the whole polynomial."
-            )
-        return self.generic_visit(node)
-
-
-def eval_constant(node: ast.expr, scope: Scope) -> Any:
-    """Evaluate code that reads no data."""
-    return Expression.resolve(node, scope)({})
 
 
 class _Learner(ast.NodeTransformer):

@@ -236,7 +236,9 @@ def train(code: FactorCode, columns: Columns, *, has_intercept: bool) -> Factor:
     except patsy.PatsyError as error:
         raise FormulaError(f"{code.name}: {error.message}.") from None
     except TypeError as error:
-        raise TermArgumentError(f"{code.name}: {error}") from None
+        advice = ". A reference level is set as in C(sex, Treatment('male'))." * is_c
+        message = str(error).replace(_level_factor.__name__, "C")
+        raise TermArgumentError(f"{code.name}: {message}{advice}") from None
 
 
 class TermArgumentError(FormulaError, TypeError):

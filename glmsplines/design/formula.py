@@ -10,7 +10,8 @@ import patsy.builtins
 from patsy.parse_formula import parse_formula
 
 from glmsplines.design.columns import quoted
-from glmsplines.design.expression import Expression, Scope
+from glmsplines.design.expression import Expression
+from glmsplines.design.scope import Scope
 from glmsplines.errors import FormulaError
 
 Term = tuple[str, ...]  # The code of each factor; empty for the intercept.

@@ -135,14 +135,19 @@ class Layout:
         """Return `matrix` such that atoms of shifted arguments are ``plain atoms @ matrix``."""
         return self._matrix([_shifted(atom, shifts) for atom in self.atoms])
 
-    def evaluate(self, values: Sequence[Array], shifts: Mapping[str, float], length: int) -> Array:
-        """Multiply out the atoms, a row for each, from each factor's values."""
+    def evaluate(
+        self, values: Sequence[Array], shifts: Mapping[str, float], length: int, only: Any = None
+    ) -> Array:
+        """Multiply out the atoms, or `only` some, a row for each, from each factor's values."""
+        atoms = self.atoms if only is None else [self.atoms[i] for i in only]
+        used = {self.owners[piece][0] for atom in atoms for piece in atom}
         blocks = {
             factor: factor.block(value, shifts.get(factor.argument.text, 0.0))
             for factor, value in zip(self.factors, values, strict=True)
+            if factor in used
         }
-        out = np.empty((len(self.atoms), length))
-        for target, atom in zip(out, self.atoms, strict=True):
+        out = np.empty((len(atoms), length))
+        for target, atom in zip(out, atoms, strict=True):
             rows = [blocks[factor][row] for factor, row in map(self.owners.__getitem__, atom)]
             target[:] = rows[0] if rows else 1
             for row in rows[1:]:

@@ -1,15 +1,15 @@
 """What is typical of each predictor, and how new values of predictors become columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from glmsplines.arrays import Array
+from glmsplines.arrays import Array, sorted_quantiles
 from glmsplines.design.columns import Column, Columns, as_labels, is_labels, normalise, pick
-from glmsplines.design.factors import LevelFactor, SplineFactor
+from glmsplines.design.factors import LevelFactor, MatrixFactor, SplineFactor
 from glmsplines.design.layout import Layout
 from glmsplines.errors import DataError, listing
 from glmsplines.terms.knots import as_numbers
@@ -29,6 +29,9 @@ class Predictor:
         For a number: the minimum, the three quartiles and the maximum.
     period : tuple or None
         The period of a periodic term in this predictor.
+    steps : dict
+        For a number that the formula only cuts into groups, as ``I(bili > 5)`` does: a typical
+        value from each group, the reference first, and the group's name.
     """
 
     name: str
@@ -36,6 +39,12 @@ class Predictor:
     levels: list[Any] | None = None
     quantiles: Array | None = None
     period: tuple[float, float] | None = None
+    steps: dict[float, str] = field(default_factory=dict)
+
+    @property
+    def groups(self) -> list[Any]:
+        """A value for each level or step, the reference first; empty for a continuous effect."""
+        return self.levels or list(self.steps)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -60,6 +69,27 @@ class Predictor:
             even, [] if self.period else np.interp(shares, np.arange(5), self.quantiles)
         )
         return grid[np.r_[np.diff(grid) > 1e-9 * np.ptp(grid), True]]
+
+    def read(self, series: pd.Series) -> tuple[Column, Array]:
+        """New values of the predictor as a column, and which of them are missing."""
+        column, missing = normalise(series)
+        if self.quantiles is not None and is_labels(column):
+            try:
+                column = as_numbers(column)
+            except DataError as error:
+                raise DataError(f"{self.name}: {error}") from None
+        return column, missing
+
+    def column(self, values: list[Any]) -> Column:
+        """A list of values of the predictor, none of them missing, as a column."""
+        kinds = set(map(type, values))
+        if kinds == {float} or kinds == {int}:  # The usual case needs no help from pandas.
+            column, missing = np.array(values), np.isnan(np.array(values, float))
+        else:
+            column, missing = self.read(pd.Series(values, name=self.name))
+        if missing.any():
+            raise DataError(f"A value of {self.name} to evaluate the fit at is missing.")
+        return column
 
     @property
     def is_drawable(self) -> bool:
@@ -93,8 +123,36 @@ def summarise(layout: Layout, columns: Columns, counts: Array | None) -> dict[st
             else:
                 periods = (f.basis.period for f in bare if isinstance(f, SplineFactor))
                 predictors[name] = Predictor(name, float(quantiles[2]), period=next(periods, None))
+                predictors[name].steps = _steps(layout, name, column)
             predictors[name].quantiles = quantiles
     return predictors
+
+
+def _steps(layout: Layout, name: str, column: Array) -> dict[float, str]:
+    own = [factor for factor in layout.factors if name in factor.argument.columns]
+    if any(f.argument.is_column or len(f.argument.columns) > 1 for f in own):
+        return {}
+    labels = []
+    for factor in own:
+        if isinstance(factor, MatrixFactor):
+            return {}
+        values, text = factor.values({name: column}), factor.argument.text
+        text = text[2:-1] if text.startswith("I(") else text
+        if isinstance(factor, LevelFactor):
+            levels = _reference_first(factor)
+            values = np.array([levels.index(level) for level in factor.levels])[values]
+            words = {"True": text, "False": f"not {text}"}
+            names = [words.get(str(level), str(level)) for level in levels]
+        elif ((values == values.min()) | (values == values.max())).all():
+            names = [f"{text} = {value:g}" for value in (values.min(), values.max())]
+            values = 1 * (values > values.min())
+        else:
+            return {}
+        labels.append(pd.Categorical.from_codes(values, names))
+    typical = pd.Series(column).groupby(labels, observed=True).quantile(0.5, "lower")
+    return {
+        value: key if isinstance(key, str) else ", ".join(key) for key, value in typical.items()
+    }
 
 
 def _reference_first(factor: LevelFactor) -> list[Any]:
@@ -112,7 +170,7 @@ def _quantiles(column: Array, counts: Array | None) -> Array:
     """NumPy's default quartiles and the extremes, as if each row were repeated `counts` times."""
     levels = np.linspace(0, 1, 5)
     if counts is None:
-        return np.quantile(column, levels)
+        return sorted_quantiles(np.sort(column), levels)
     order = np.argsort(column)
     ends = np.cumsum(counts[order]) / min(counts.min(), 1)
     position = levels * (ends[-1] - 1)
@@ -131,13 +189,8 @@ def new_columns(
         raise DataError(f"The new data lack the column {listing(absent)}.")
     columns, complete = {}, np.ones(len(frame), bool)
     for name, predictor in predictors.items():
-        columns[name], missing = normalise(pick(frame, name))
+        columns[name], missing = predictor.read(pick(frame, name))
         complete &= ~missing
-        if predictor.quantiles is not None and is_labels(columns[name]):
-            try:
-                columns[name] = as_numbers(columns[name])
-            except DataError as error:
-                raise DataError(f"{name}: {error}") from None
     if not complete.all():
         columns = {name: column[complete] for name, column in columns.items()}
     return columns, complete

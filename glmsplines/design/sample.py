@@ -12,6 +12,7 @@ from glmsplines.design.columns import (
     Column,
     as_labels,
     interpret_text,
+    is_partly_labelled,
     normalise,
     numbers_in_text,
     pick,
@@ -108,8 +109,9 @@ class Sample:
         assert self.frame is not None
         for name in names:
             declared = isinstance(getattr(self.frame.get(name), "dtype", None), pd.CategoricalDtype)
-            if isinstance(self.columns[name], pd.Categorical) and not declared:
-                self.columns[name] = interpret_text(name, self.columns[name])
+            column = self.columns[name]
+            if isinstance(column, pd.Categorical) and (not declared or is_partly_labelled(column)):
+                self.columns[name] = interpret_text(name, column)
 
     def labels(self, argument: str, given: Any) -> pd.Categorical:
         """The labels, in the rows used, of a per-row argument given after rows were chosen."""
@@ -169,6 +171,11 @@ def aligned(frame: pd.DataFrame, argument: str, given: Any) -> pd.Series:
             "Pass a column name, or an array in the order of the data."
         )
     if np.shape(given) != (len(frame),) and (np.ndim(given) or argument in _LABELS):
+        if isinstance(given, list | tuple) and frame.columns.isin(given).sum() == len(given) > 0:
+            raise DataError(
+                f"{argument} takes one column. Combine several, as in "
+                f"data.groupby({list(given)!r}).ngroup()."
+            )
         raise DataError(
             f"{argument} needs one value for each of the {len(frame)} rows; found shape "
             f"{np.shape(given)}."

@@ -12,12 +12,13 @@ import patsy.builtins
 from glmsplines.arrays import Array
 from glmsplines.design.columns import Column, as_frame
 from glmsplines.design.design import Design
-from glmsplines.design.expression import Scope
 from glmsplines.design.factors import Factor, train
 from glmsplines.design.formula import Formula, Term
 from glmsplines.design.predictors import Predictor, new_columns, summarise
 from glmsplines.design.sample import Sample
+from glmsplines.design.scope import Scope
 from glmsplines.errors import DataError, InferenceError
+from glmsplines.indexed import Matrix
 
 
 def read(
@@ -76,7 +77,7 @@ class Setup:
         outcome = " + ".join(code.name for code in formula.outcomes)
         counts = len(sample), sample.n_dropped, sample.dropped
         setup = cls(formula.text, outcome, design, sample.sources, *counts, sample)
-        setup.working = working
+        setup.matrix = working
         return setup
 
     def with_terms(self, factors: list[Factor], terms: list[Term]) -> "Setup":
@@ -88,7 +89,7 @@ class Setup:
         right = " + ".join(":".join(term) for term in terms if term) or "1"
         formula = f"{self.outcome} ~ {right}{'' if () in terms else ' - 1'}"
         setup = replace(self, formula=formula, design=design)
-        setup.working = working
+        setup.matrix = working
         return setup
 
     def on(self, data: Any, read_outcome: Callable[[Formula, Sample], None]) -> "Setup":
@@ -116,9 +117,14 @@ class Setup:
         return self.rows
 
     @cached_property
-    def working(self) -> Array:
-        """The working columns of the rows used, with shape (p, n)."""
+    def matrix(self) -> Matrix:
+        """The working columns of the rows used, with shape (p, n), perhaps in compact form."""
         return self.design.rows(self.sample.columns, self.n_rows).T
+
+    @cached_property
+    def working(self) -> Array:
+        """`matrix`, written out."""
+        return np.asarray(self.matrix)
 
     @property
     def offset(self) -> Array | None:
@@ -134,6 +140,19 @@ class Setup:
         extras = self.sample.extras
         present = [extras[name] for name in ("freq_weights", "trials") if name in extras]
         return np.prod(present, axis=0) if present else None
+
+    @property
+    def shares(self) -> Array:
+        """Each row's share of the population: by its individuals, and by any case weight."""
+        counts = np.ones(self.n_rows) if self.counts is None else self.counts
+        weights = counts * self.sample.extras.get("weights", 1)
+        return weights / weights.sum()
+
+    @property
+    def comparable(self) -> list[str]:
+        """The predictors whose values can be compared: neither dates nor a Cox model's strata."""
+        strata = self.sources.get("strata")
+        return [n for n, summary in self.predictors.items() if summary.is_drawable and n != strata]
 
     @cached_property
     def predictors(self) -> dict[str, Predictor]:
@@ -173,7 +192,8 @@ class Setup:
                 state["n_dropped"],
             )
         setup = cls(**fields)
-        setup.predictors = {summary["name"]: Predictor(**summary) for summary in predictors}
+        if not rows:
+            setup.predictors = {summary["name"]: Predictor(**summary) for summary in predictors}
         return setup
 
 

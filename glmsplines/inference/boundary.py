@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from glmsplines.arrays import Array, Seed, matrix_root
+from glmsplines.arrays import Array, Seed, matrix_root, seeded
 from glmsplines.design.hypotheses import Hypothesis, without
 from glmsplines.design.monotone import slopes, term_atoms
 from glmsplines.errors import InferenceError
@@ -78,7 +78,7 @@ def _simulated_pvalue(
     bound = tail_probability(chi2, most_df, fit.df_resid)
     if bound < 1e-4:
         return float(bound)
-    generator = np.random.default_rng(0 if rng is None else rng)
+    generator = seeded(rng)
     draw = _replicates(fit, null)
     exceeded = total = 0
     for size in _BATCHES:

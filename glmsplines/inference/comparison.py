@@ -1,5 +1,7 @@
 """Likelihood-ratio tests between two fits."""
 
+from typing import Any
+
 import numpy as np
 
 from glmsplines.arrays import Array, Seed
@@ -26,6 +28,26 @@ def check_same_rows(first: Fit, second: Fit) -> None:
             )
 
 
+def _shapes(fit: Fit) -> dict[str, tuple[Any, ...]]:
+    """The constraint or penalty of each term that has one, by its argument."""
+    return {
+        f.argument.text: (b.direction, b.domain, b.smoothing, b.penalised and tuple(b.knots))
+        for f in fit.design.splines
+        if (b := f.basis).direction or b.penalised
+    }
+
+
+def _check_shapes(full: Fit, reduced: Fit) -> None:
+    """The test refits the reduced model under the full one's constraints and penalties."""
+    own, other = _shapes(full), _shapes(reduced)
+    curved = {f.argument.text for f in reduced.design.splines if f.basis.width > 1}
+    for name in (name for name in (*other, *curved) if own.get(name) != other.get(name)):
+        raise InferenceError(
+            f"The fits constrain or penalise {name} differently, so they are not nested. Give it "
+            "the same term in both; monotonicity_test() tests a constraint."
+        )
+
+
 def compare_nested(full: Fit, reduced: Fit, rng: Seed = None) -> TestResult:
     """Test a reduced fit as the hypothesis that it imposes on the full one."""
     for fit in (full, reduced):
@@ -38,6 +60,7 @@ def compare_nested(full: Fit, reduced: Fit, rng: Seed = None) -> TestResult:
         )
     if full.firth != reduced.firth:
         raise InferenceError("Only one of the fits has Firth's penalty. Fit both the same way.")
+    _check_shapes(full, reduced)
     if full.selected:
         raise InferenceError(
             "The knots of this fit were chosen from the data. Use linearity_test()."

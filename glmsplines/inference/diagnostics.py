@@ -201,14 +201,9 @@ def smoothing(fit: Fit) -> pd.DataFrame:
     """The smoothing parameter and effective degrees of freedom, with the line, of each smooth."""
     if not fit.penalties:
         raise InferenceError("This fit has no ps() term.")
-    rows = {
-        term.name: {
-            "edf": 1
-            + len(term.root)
-            - term.weight * row_forms(term.root, fit.facts["inverse"]).sum(),
-            "smoothing": term.weight,
-            "estimated": term.estimated,
-        }
-        for term in fit.penalties
-    }
+    rows = {}
+    for term in fit.penalties:
+        shrunk = term.weight * row_forms(term.root, fit.facts["inverse"]).sum()
+        edf = 1 + len(term.root) - shrunk
+        rows[term.name] = {"edf": edf, "smoothing": term.weight, "estimated": term.estimated}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("predictor")

@@ -7,6 +7,18 @@ from scipy import special
 from scipy.optimize import brentq
 
 from glmsplines.arrays import Array
+from glmsplines.errors import InferenceError
+
+
+def standardised(effect: Array, cov: Array) -> float:
+    """Return ``effect @ inv(cov) @ effect``."""
+    sizes, axes = np.linalg.eigh(cov)
+    if not sizes[0] > 1e-14 * sizes[-1]:
+        raise InferenceError(
+            "The covariance of the tested coefficients is singular: too few clusters or events "
+            "inform them. Use fewer knots or terms."
+        )
+    return float(np.sum((effect @ axes) ** 2 / sizes))
 
 
 def tail_probability(chi2: float, df: float, df_resid: float) -> float:

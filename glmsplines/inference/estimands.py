@@ -71,8 +71,15 @@ class OfMeans:
 
     @cached_property
     def _live(self) -> Array:
-        """False where the parts cancel, so that rounding cannot leave a trace."""
-        return signed_rows(self.parts).any(axis=1) | (signed_offset(self.parts) != 0)
+        """False where the settings cancel in pairs, so that rounding cannot leave a trace."""
+
+        def differ(*pairs: tuple[int, int]) -> Array:
+            both = ([self.parts[i], self.parts[j]] for i, j in pairs)
+            return np.any([signed_rows(b).any(axis=1) | (signed_offset(b) != 0) for b in both], 0)
+
+        if len(self.parts) == 4:
+            return differ((0, 1), (2, 3)) & differ((0, 2), (1, 3))
+        return differ((0, 1)) if len(self.parts) == 2 else np.ones(self.size, bool)
 
     def working(self, coef: Array, runaway: Array | None = None) -> Array:
         """Evaluate every quantity at each row of `coef`, where means have reached any limit."""
@@ -96,24 +103,17 @@ class OfMeans:
                 eta = (rows @ coef[part, :, None])[..., 0] + settings.offset[which[part], None]
                 mean = inverse.value(eta) @ settings.weights
                 slope = ((inverse.slope(eta) * settings.weights)[:, None] @ rows)[:, 0]
-                gain = (sign * link.deriv(mean) if self.on_link else np.full(len(mean), sign))[
-                    :, None
-                ]
+                gain = sign * (link.deriv(mean) if self.on_link else np.ones(len(mean)))[:, None]
                 value[part] += sign * (link(mean) if self.on_link else mean)
                 gradient[part] += gain * slope
                 if hessian:
                     h = 1e-6 * np.abs(eta) + 1e-300
                     bend = (inverse.slope(eta + h) - inverse.slope(eta - h)) / (2 * h)
-                    curvature[part] += (
-                        rows.swapaxes(1, 2) * (gain * bend * settings.weights)[:, None]
-                    ) @ rows
-                    if self.on_link:
-                        outer = (
-                            sign
-                            * np.nan_to_num(link.deriv2(mean), posinf=0, neginf=0)[:, None]
-                            * slope
-                        )
-                        curvature[part] += outer[:, :, None] * slope[:, None]
+                    weights = gain * bend * settings.weights
+                    curvature[part] += (rows.swapaxes(1, 2) * weights[:, None]) @ rows
+                if hessian and self.on_link:
+                    turn = sign * np.nan_to_num(link.deriv2(mean), posinf=0, neginf=0)
+                    curvature[part] += (turn[:, None] * slope)[:, :, None] * slope[:, None]
         live = self._live[which]
         return Evaluation(value * live, gradient * live[:, None], curvature if hessian else None)
 

@@ -1,5 +1,6 @@
 """Coefficients, curves, contrasts and effects: estimands put to an interval method."""
 
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,6 +23,8 @@ def tidy(fit: Fit, method: Method, exponentiate: bool) -> pd.DataFrame:
     notes = method.notes
     if exponentiate:
         notes.insert(0, f"Estimates are {_plural(fit.response.ratio_name())}.")
+    if fit.corrects(method.name) and not fit.always_corrects:
+        notes.append("std_error is the usual one; the statistic and interval correct it.")
     estimand = Linear(rows=fit.design.to_raw, transform=EXP if exponentiate else IDENTITY)
     table = pd.DataFrame(method(estimand), index=pd.Index(fit.design.names, name="term"))
     table.attrs.update(notes=notes, interval=method.label)
@@ -34,9 +37,16 @@ def choose_scale(fit: Fit, scale: str | None) -> str:
     return check_choice("scale", default if scale is None else scale, SCALES)
 
 
+def contrast_scale(fit: Fit, scale: str | None) -> str:
+    """As `choose_scale`, for a comparison of two settings."""
+    if (scale := choose_scale(fit, scale)) in ("slope", "survival", "risk"):
+        raise InferenceError(f"scale={scale!r} describes one setting, not a contrast. Use curve().")
+    return scale
+
+
 def effect_scale(fit: Fit, scale: str | None) -> str:
     """Return the scale asked for, or else a ratio where the link gives one."""
-    return choose_scale(fit, scale or ("ratio" if fit.response.ratio else "difference"))
+    return contrast_scale(fit, scale or ("ratio" if fit.response.ratio else "difference"))
 
 
 def curve(
@@ -50,9 +60,9 @@ def curve(
     scale: str | None = None,
     ref: Any = None,
     average: bool = False,
-    time: float | None = None,
+    time: Any = None,
 ) -> pd.DataFrame:
-    """A row per value of a predictor, and per group."""
+    """A row per value of a predictor, and per group and time."""
     summary, scale = fit.predictor(predictor), choose_scale(fit, scale)
     outer = {**as_values("at", at), **_groups(fit, by, as_values("at", at))}
     if predictor in outer:
@@ -61,7 +71,11 @@ def curve(
         raise InferenceError(f"ref= applies to scale='ratio' or 'difference', not to {scale!r}.")
     if (time is None) == (scale in ("survival", "risk")):
         raise InferenceError("time= and scale='survival' or 'risk' of a Cox model go together.")
+    times = [] if time is None else check_times(time)
+    if len(times) > 1:
+        outer[fit.setup.outcome] = times
     chosen = crossed(outer, {predictor: as_list(summary.grid() if values is None else values)})
+    moments = np.array(chosen.pop(fit.setup.outcome) if len(times) > 1 else times)
     settings = Settings(fit, chosen, average=average)
     details: dict[str, Any] = {"predictor": predictor}
     if scale in ("ratio", "difference"):
@@ -78,15 +92,24 @@ def curve(
         estimand = Linear(rows=settings.derivative_rows(predictor))
         quantity = f"slope of the {fit.response.link_name}"
     elif time is not None:
-        estimand = fit.engine.survival(fit, settings, chosen, time, risk=scale == "risk")
-        quantity = f"{scale} at {fit.setup.outcome} = {time:g}"
+        estimand = fit.engine.survival(fit, settings, moments, risk=scale == "risk")
+        quantity = scale + f" at {fit.setup.outcome} = {times[0]:g}" * (len(times) == 1)
+        chosen = {fit.setup.outcome: moments.tolist(), **chosen}
     else:
         estimand, quantity = _level(fit, settings, scale)
     varying = [name for name in outer if len(outer[name]) > 1 or name in as_list(by)]
     fixed = {name: outer[name][0] for name in outer if name not in varying}
     keys = {name: chosen[name] for name in (predictor, *varying)}
     details.update(by=varying, scale=scale, quantity=quantity, at={**settings.held, **fixed})
-    return _table(keys, method(estimand), method, details, average)
+    return _table(keys, estimand, method, details, average)
+
+
+def check_times(time: Any) -> list[float]:
+    """Read one follow-up time, or several."""
+    times = as_list(time)
+    if not times or not all(isinstance(each, numbers.Real) for each in times):
+        raise DataError(f"time must be a number, or a list of numbers; found {time!r}.")
+    return times
 
 
 def _groups(fit: Fit, by: Any, at: Values) -> Values:
@@ -100,7 +123,7 @@ def _groups(fit: Fit, by: Any, at: Values) -> Values:
             groups[name] = pd.Categorical(fit.setup.sample.extras["strata"]).categories.tolist()
         else:
             summary = fit.predictor(name)
-            groups[name] = summary.levels or summary.quartiles.tolist()
+            groups[name] = summary.groups or summary.quartiles.tolist()
     return groups
 
 
@@ -118,9 +141,8 @@ def _level(fit: Fit, settings: Settings, scale: str) -> tuple[Estimand, str]:
 
 
 def _compared(fit: Fit, parts: Parts, scale: str) -> tuple[Estimand, str]:
-    response, average = fit.response, parts[0][1].average
-    if scale in ("slope", "survival", "risk"):
-        raise InferenceError(f"scale={scale!r} describes one setting, not a contrast. Use curve().")
+    response, average = fit.response, any(settings.average for _, settings in parts)
+    _check_strata(fit, parts)
     linear = Linear(rows=signed_rows(parts), constant=signed_offset(parts))
     if scale == "link":
         return linear, f"difference in {response.link_name}"
@@ -128,18 +150,30 @@ def _compared(fit: Fit, parts: Parts, scale: str) -> tuple[Estimand, str]:
         name, linear.transform = response.ratio_name(), EXP
         if not average or response.link is None:
             return linear, name
-        return OfMeans(
-            parts=parts, response=response, on_link=True, transform=EXP
-        ), f"marginal {name}"
+        means = OfMeans(parts=parts, response=response, on_link=True, transform=EXP)
+        return means, f"marginal {name}"
     low, high = response.inverse.bounds
     name = f"difference in {response.mean_name}"
-    if response.link_name == response.mean_name and (low, high) == UNBOUNDED:
+    if response.is_identity and (low, high) == UNBOUNDED:
         return linear, name
     limit = (high - low) * len(parts) / 2
     bounded = Transform(lambda x: np.clip(x, -limit, limit), np.ones_like, (-limit, limit))
     means = OfMeans(parts=parts, response=response, on_link=False, transform=bounded)
     means.check(fit.coef)
     return means, name
+
+
+def _check_strata(fit: Fit, parts: Parts) -> None:
+    """Refuse a comparison in which the baseline hazards of the strata do not cancel."""
+    name = fit.setup.sources.get("strata")
+    sides = [s.values.get(name or "", [s.held.get(name or "")] * s.size) for _, s in parts]
+    for strata in zip(*sides, strict=True):
+        signed = list(zip((sign for sign, _ in parts), strata, strict=True))
+        if any(sum(sign for sign, own in signed if own == stratum) for stratum in strata):
+            raise InferenceError(
+                f"The model is stratified by {name}, so it has no hazard ratio between its values. "
+                "Compare within a stratum, or use curve(scale='risk', time=..., by=...)."
+            )
 
 
 def contrast(
@@ -154,7 +188,7 @@ def contrast(
     average: bool = False,
 ) -> pd.DataFrame:
     """Setting `a` against `b`, less the same contrast for the pair `versus`."""
-    scale, outer = choose_scale(fit, scale), as_values("at", at)
+    scale, outer = contrast_scale(fit, scale), as_values("at", at)
     if versus is not None and (isinstance(versus, Mapping) or len(versus) != 2):
         raise DataError("versus must be a second pair of settings, as ({'x': 3}, {'x': 1}).")
     given = dict(zip("abcd", (a, b, *(versus or ())), strict=False))
@@ -188,7 +222,7 @@ def contrast(
             f"ratio of {_plural(quantity)}" if scale == "ratio" else f"change of the {quantity}"
         )
     details = {"scale": scale, "quantity": quantity, "at": {**parts[0][1].held, **fixed}}
-    return _table(keys, method(estimand), method, details, average)
+    return _table(keys, estimand, method, details, average)
 
 
 def effects(
@@ -204,10 +238,9 @@ def effects(
     if any(len(values) != 1 for values in fixed.values()):
         raise DataError("effects() takes one value for each predictor in at=. Use contrast().")
     pairs = []
-    for name, summary in fit.setup.predictors.items():
-        if summary.is_drawable:
-            low, *high = summary.levels or summary.quartiles[[0, -1]].tolist()
-            pairs += [(name, value, low) for value in high]
+    for summary in map(fit.predictor, fit.setup.comparable):
+        low, *high = summary.groups or summary.quartiles[[0, -1]].tolist()
+        pairs += [(summary.name, value, low) for value in high]
     if not pairs:
         raise InferenceError("The model has no predictors.")
     held = {} if average else {name: p.typical for name, p in fit.setup.predictors.items()}
@@ -223,8 +256,11 @@ def effects(
             (s, Settings(fit, c, average=average)) for s, c in zip((1, -1), sides, strict=True)
         ]
         estimand, quantity = _compared(fit, parts, scale)
+        method = method.suited_to(estimand)
         found.append(method(estimand))
-    predictors, values, references = zip(*pairs, strict=True)
+    steps = {name: summary.steps for name, summary in fit.setup.predictors.items()}
+    named = ((name, *(steps[name].get(value, value) for value in pair)) for name, *pair in pairs)
+    predictors, values, references = zip(*named, strict=True)
     keys = {"value": np.array(values, object), "reference": np.array(references, object)}
     columns = {column: np.concatenate([part[column] for part in found]) for column in found[0]}
     table = pd.DataFrame({**keys, **columns}, pd.Index(predictors, name="predictor"))
@@ -234,8 +270,10 @@ def effects(
 
 
 def _table(
-    keys: Values, found: dict[str, Any], method: Method, details: dict[str, Any], average: bool
+    keys: Values, estimand: Estimand, method: Method, details: dict[str, Any], average: bool
 ) -> pd.DataFrame:
+    method = method.suited_to(estimand)
+    found = method(estimand)
     labelled = {f"{name}_" if name in found else name: values for name, values in keys.items()}
     table = pd.DataFrame({**labelled, **found})
     table.attrs.update(_described(method, details, average))
@@ -249,10 +287,13 @@ def _described(method: Method, details: dict[str, Any], average: bool) -> dict[s
         what += f" against {details['predictor']} = {shown(details['ref'])}"
     held = [f"{name} = {shown(value)}" for name, value in details["at"].items()]
     for argument, default in (("exposure", 1), ("offset", 0)):
-        if argument in fit.setup.sources and fit.setup.sources[argument] not in details["at"]:
+        column = fit.setup.sources.get(argument)
+        is_set = column in details["at"] and column not in fit.setup.predictors
+        if argument in fit.setup.sources and not is_set:
             held.append(f"{argument} = {default}")
     adjusted = [f"Held at {', '.join(held)}."] * bool(held)
-    adjusted += ["Other predictors are averaged over the sample."] * average
+    sample = "weighted sample" if "weights" in fit.setup.sources else "sample"
+    adjusted += [f"Other predictors are averaged over the {sample}."] * average
     notes = [f"Estimates: {what}.", *adjusted, *method.notes]
     return {**details, "interval": method.label, "held": " ".join(adjusted), "notes": notes}
 

@@ -120,8 +120,8 @@ class Engine(ABC):
             "interval='bootstrap'."
         )
 
-    def survival(self, fit: "Fit", settings: Any, values: Any, time: float, *, risk: bool) -> Any:
-        """Return the estimand for survival, or `risk`, at a time."""
+    def survival(self, fit: "Fit", settings: Any, time: Array, *, risk: bool) -> Any:
+        """Return the estimand for survival, or `risk`, at one time or at one for each setting."""
         raise InferenceError("Survival and absolute risk at a time need a Cox model.")
 
     def null_fit(self, fit: "Fit", hypothesis: Hypothesis) -> Optimum:
@@ -227,6 +227,11 @@ class Fit:
             return Optimum(self.coef, float(self.problem.evaluate(self.coef[None]).value[0]))
         found = self.problem.solve(self.coef[None], 1e-13)
         return Optimum(found.coef[0], float(found.value[0]))
+
+    @property
+    def robust(self) -> bool:
+        """Whether inference rests on a sandwich, and not on a likelihood."""
+        return "lr" in self.refusals
 
     def predictor(self, name: Any) -> Predictor:
         """Look up a predictor by the name of its column."""

@@ -1,17 +1,24 @@
 """Every interval method, each with its matching test, for any estimand."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from glmsplines.arrays import Array, Seed, blocks, matrix_root, row_forms, sorted_quantiles
+from glmsplines.arrays import Array, Seed, blocks, matrix_root, row_forms, seeded, sorted_quantiles
 from glmsplines.design.hypotheses import anova_rows
-from glmsplines.errors import InferenceError, check_alpha, check_choice, check_count
+from glmsplines.errors import (
+    InferenceError,
+    check_alpha,
+    check_choice,
+    check_count,
+    refuse_keywords,
+)
 from glmsplines.inference.distributions import critical, mixture_cutoff, mixture_tail, two_sided
-from glmsplines.inference.estimands import Estimand
+from glmsplines.inference.estimands import Estimand, OfMeans
 from glmsplines.inference.fit import Fit
 from glmsplines.inference.profile import Profile
+from glmsplines.inference.region import Region
 from glmsplines.inference.resampling import Bootstrap, bootstrap
 from glmsplines.inference.scales import EXP
 from glmsplines.limits import MAX_RESAMPLES
@@ -24,11 +31,13 @@ METHODS = {
     "parametric": "parametric bootstrap",
     "profile": "profile-likelihood",
     "simultaneous": "simultaneous",
+    "region": "Wald-region",
     "satterthwaite": "small-sample Wald",
     "constrained": "constrained profile-likelihood",
     "selection": "search-adjusted Wald",
 }
-_ANALYTIC = ("wald", "delta", "satterthwaite", "selection")
+_WALD_TYPE = ("wald", "satterthwaite", "selection", "region")
+_FEW_ROWS = 250
 _SUPREMUM_DRAWS = 20_000
 
 
@@ -42,6 +51,7 @@ class Method:
     n_boot: int
     rng: Seed
     resamples: Bootstrap | None
+    by_default: bool = False
 
     @classmethod
     def choose(
@@ -52,8 +62,10 @@ class Method:
         n_boot: int = 2000,
         rng: Seed = None,
         n_jobs: int | None = None,
+        **unknown: Any,
     ) -> "Method":
         """Check a user's choice of interval, or take the fit's default."""
+        refuse_keywords(unknown)
         if isinstance(interval, Method):
             return interval
         alpha, n_boot = check_alpha(alpha), check_count("n_boot", n_boot, 2, MAX_RESAMPLES)
@@ -64,10 +76,21 @@ class Method:
         name = check_choice(
             "interval", fit.default_interval if interval is None else interval, METHODS
         )
-        fit.allow(name)
+        fit.allow("wald" if name == "region" else name)
         kind = {"bootstrap": "cases", "parametric": "parametric"}.get(name)
         resamples = bootstrap(fit, n_boot, kind, rng=rng, n_jobs=n_jobs) if kind else None
-        return cls(fit, name, alpha, n_boot, rng, resamples)
+        return cls(fit, name, alpha, n_boot, rng, resamples, interval is None)
+
+    def suited_to(self, estimand: Estimand) -> "Method":
+        """The default for a difference of means, where the link bends within their errors."""
+        fit = self.fit
+        if not (self.by_default and self.name in _WALD_TYPE and _is_difference(estimand)):
+            return self
+        few = bool(fit.small_sample) or fit.facts["count"] < _FEW_ROWS
+        error = np.sqrt(np.trace(fit.cov))  # Typical of a row's linear predictor.
+        has_units = hasattr(fit.response.link, "power")
+        bends = few if has_units else error > (0.1 if few else 0.4)
+        return replace(self, name="region") if bends else self
 
     @property
     def label(self) -> str:
@@ -85,12 +108,16 @@ class Method:
         """What a table of these intervals should say about them."""
         return [f"{self.label} intervals.", *([str(self.resamples)] if self.resamples else [])]
 
+    def covariance(self) -> Array:
+        """The covariance that a Wald-type method uses."""
+        return (self.fit.corrects(self.name) or self.fit).cov
+
     def __call__(self, estimand: Estimand) -> dict[str, Array]:
         """Estimate each quantity, with its standard error, interval and any test."""
         fit, transform = self.fit, estimand.transform
         every = np.arange(estimand.size)
         working, gradient, _ = estimand.expand(np.tile(fit.coef, (estimand.size, 1)), every)
-        if estimand.extra_variance is not None and self.name not in _ANALYTIC:
+        if estimand.extra_variance is not None and self.name not in (*_WALD_TYPE, "delta"):
             raise InferenceError(
                 f"interval={self.name!r} would ignore the uncertainty of the baseline hazard. Use "
                 "'wald' or 'delta'."
@@ -111,21 +138,18 @@ class Method:
                 pvalue = two_sided(statistic, df)
             elif self.name == "normal" or self.resamples:
                 limits, pvalue = self._percentiles(estimand)
+            elif self.name in ("profile", "constrained"):
+                limits, statistic, pvalue = self._profiled(Profile(fit, estimand, error))
+                limits = transform.interval(limits, working)
             else:
-                if self.name in ("profile", "constrained"):
-                    limits, statistic, pvalue = self._profiled(Profile(fit, estimand, error))
-                else:
-                    cutoff, pvalue = critical(self.alpha, df), two_sided(statistic, df)
-                    if self.name == "selection":
-                        tries = self._tries(gradient)
-                        cutoff, pvalue = (
-                            critical(self.alpha / tries, df),
-                            np.minimum(pvalue * tries, 1),
-                        )
-                    elif self.name == "simultaneous":
-                        cutoff, pvalue = self._supremum(gradient, statistic, df)
-                    limits = np.array([working - cutoff * error, working + cutoff * error])
-                limits = np.sort(transform.value(limits), axis=0)
+                region = None
+                if self.name == "region" and _is_difference(estimand):
+                    region = Region(estimand, fit.coef, self.covariance())
+                    distance = np.sign(working) * region.distances()
+                    statistic = np.where(np.isnan(distance), statistic, distance)
+                cutoff, pvalue = self._cutoff(gradient, statistic, df)
+                ends = np.array([working - cutoff * error, working + cutoff * error])
+                limits = transform.interval(region.limits(cutoff) if region else ends, working)
             # As is usual, a ratio's standard error is that of its logarithm.
             shown = plain if transform is EXP else gain * plain
         columns: dict[str, Any] = {"estimate": estimate, "std_error": shown}
@@ -161,6 +185,14 @@ class Method:
             mixture_tail(root**2, df) if widened else two_sided(root, df),
         )
 
+    def _cutoff(self, gradient: Array, statistic: Array, df: Any) -> tuple[Array, Array]:
+        """How many standard errors a Wald-type interval reaches, and the matching p-values."""
+        if self.name == "simultaneous":
+            return self._supremum(gradient, statistic, df)
+        searched = self.fit.selected and self.name in ("selection", "region")
+        tries = self._tries(gradient) if searched else 1
+        return critical(self.alpha / tries, df), np.minimum(two_sided(statistic, df) * tries, 1)
+
     def _tries(self, gradient: Array) -> Array:
         """For Bonferroni's bound: the number of candidates, where the searched term is involved."""
         design, name = self.fit.design, next(iter(self.fit.selected))[0]
@@ -171,7 +203,7 @@ class Method:
 
     def _supremum(self, gradient: Array, statistic: Array, df: Any) -> tuple[Array, Array]:
         """The cutoff and p-values from the largest standardised error over all the quantities."""
-        rng = np.random.default_rng(0 if self.rng is None else self.rng)
+        rng = seeded(self.rng)
         directions = gradient @ matrix_root(self.fit.cov)
         directions = _ratio(directions, np.linalg.norm(directions, axis=1, keepdims=True))
         noise = rng.standard_normal((_SUPREMUM_DRAWS, directions.shape[1]))
@@ -184,6 +216,10 @@ class Method:
         adjusted = np.searchsorted(smallest, pointwise, side="right") / _SUPREMUM_DRAWS
         bonferroni = np.minimum(pointwise * len(directions), 1 / _SUPREMUM_DRAWS)
         return critical(level, df), np.maximum(np.maximum(adjusted, bonferroni), pointwise)
+
+
+def _is_difference(estimand: Estimand) -> TypeGuard[OfMeans]:
+    return isinstance(estimand, OfMeans) and not estimand.on_link
 
 
 def _ratio(top: Array, bottom: Array) -> Array:

@@ -191,8 +191,7 @@ def landmarks(
 
 def _level_search(curve: _Curve, value: float, scale: str, ref: Any) -> _Search:
     response = curve.fit.response
-    identity = response.link_name == response.mean_name
-    if scale == "difference" and not identity:
+    if scale == "difference" and not response.is_identity:
         raise InferenceError("Under this link, give level= as a response, without ref=.")
     low, high = {"response": response.bounds, "ratio": (0, np.inf)}.get(scale, (-np.inf, np.inf))
     if not low < value < high:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import integrate
 
-from glmsplines.arrays import Array, Seed
+from glmsplines.arrays import Array, Seed, seeded
 from glmsplines.design.hypotheses import Hypothesis
 from glmsplines.errors import InferenceError
 from glmsplines.inference.distributions import tail_probability
@@ -49,7 +49,7 @@ def penalised_pvalue(
     bound = tail_probability(chi2, hypothesis.df, fit.df_resid)  # No weight exceeds 1.
     if len(fixed) == len(tested):
         return min(weighted_chi2_tail(chi2, weights, fit.df_resid), bound)
-    generator = np.random.default_rng(0 if rng is None else rng)
+    generator = seeded(rng)
     draws = generator.standard_normal((_DRAWS, len(weights))) ** 2 @ weights
     contrast = hypothesis.contrast
     quadratic = (

@@ -102,10 +102,8 @@ class Profile:
             return reached
 
         # The barrier's curvature at its centre gives each quantity's range, within a small factor.
-        spread, (inner, slopes, _) = (
-            np.linalg.inv(middle.hessian[0]),
-            self.estimand.expand(start, which),
-        )
+        spread = np.linalg.inv(middle.hessian[0])
+        inner, slopes, _ = self.estimand.expand(start, which)
         scale, first = np.sqrt(row_forms(slopes, spread)), 0.4
         if not isinstance(self.estimand, Linear):
             # A saturated mean gives no slope to follow, so set out along its linear predictor.

@@ -1,9 +1,12 @@
 """The bootstrap: batches of refits, the same for any number of workers."""
 
+import contextlib
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,12 +15,14 @@ from threadpoolctl import ThreadpoolController
 
 from glmsplines.arrays import Array, Seed, blocks
 from glmsplines.errors import InferenceError, check_choice, check_count
+from glmsplines.indexed import Matrix
 from glmsplines.inference.fit import Fit, Refitter
 from glmsplines.limits import MAX_RESAMPLES
 from glmsplines.solver.newton import Solution
 from glmsplines.solver.products import grams
 
 _BATCH_CELLS = 2_000_000
+_MOST_THREADS = 4  # More would mostly wait for the interpreter.
 Result = TypeVar("Result")
 
 
@@ -159,7 +164,7 @@ class Counts:
 
 @cache
 def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _on_one_thread(work: Callable[..., Result], *job: Any) -> Result:
@@ -168,14 +173,24 @@ def _on_one_thread(work: Callable[..., Result], *job: Any) -> Result:
         return work(*job)
 
 
+def _in_threads(work: Callable[..., Result], jobs: Iterator[Any]) -> Iterator[Result]:
+    """Give each thread that BLAS would have used a batch of its own, which keeps them all busy."""
+    count = min(max((pool["num_threads"] for pool in _blas().info()), default=1), _MOST_THREADS)
+    with _blas().limit(limits=1), ThreadPoolExecutor(count) as threads:
+        while some := list(islice(jobs, count)):
+            others = [threads.submit(work, *job) for job in some[1:]]
+            yield work(*some[0])
+            yield from (other.result() for other in others)
+
+
 def in_batches(
     work: Callable[[int, np.random.Generator], Result],
     total: int,
     cells: int,
     rng: Seed,
     n_jobs: int | None,
-) -> Iterator[Result]:
-    """Yield ``work(size, rng)`` for batches that add up to `total`, showing progress if slow.
+) -> list[Result]:
+    """Call ``work(size, rng)`` for batches that add up to `total`, showing progress if slow.
 
     Sizes and seeds depend on the problem alone, so the workers cannot change the draws.
     """
@@ -186,19 +201,26 @@ def in_batches(
     sizes = [part.stop - part.start for part in blocks(total, min(_BATCH_CELLS // cells, 1000))]
     entropy = np.random.default_rng(rng).integers(2**63, size=2).tolist()
     jobs = ((size, np.random.default_rng([*entropy, i])) for i, size in enumerate(sizes))
-    work = partial(_on_one_thread, work)
-    results: Any = (work(*job) for job in jobs)
+    results: Any
     if effective_n_jobs(n_jobs) > 1:
-        results = Parallel(n_jobs, return_as="generator")(delayed(work)(*job) for job in jobs)
-    with tqdm(total=total, delay=2, leave=False, unit="fit", file=sys.stderr) as bar:
+        calls = (delayed(_on_one_thread)(work, *job) for job in jobs)
+        results = Parallel(n_jobs, return_as="generator")(calls)
+    elif n_jobs is None:
+        results = _in_threads(work, jobs)
+    else:
+        results = (_on_one_thread(work, *job) for job in jobs)
+    done = []
+    progress = tqdm(total=total, delay=2, leave=False, unit="fit", file=sys.stderr)
+    with progress, contextlib.closing(results):
         for size, result in zip(sizes, results, strict=True):
-            bar.update(size)
-            yield result
+            progress.update(size)
+            done.append(result)
+    return done
 
 
 def identified(
     found: Solution,
-    design: Array,
+    design: Matrix,
     weights: Array,
     penalty: Array | None = None,
     *,

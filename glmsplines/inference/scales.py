@@ -17,11 +17,18 @@ UNBOUNDED = (-np.inf, np.inf)
 
 @dataclass(frozen=True)
 class Transform:
-    """A monotone function, its derivative and its range."""
+    """A monotone function, its derivative and its range. A `pole` breaks it in two at 0."""
 
     value: Callable[[Array], Array]
     slope: Callable[[Array], Array]
     bounds: tuple[float, float] = UNBOUNDED
+    pole: bool = False
+
+    def interval(self, limits: Array, centre: Array) -> Array:
+        """The image of intervals around `centre`, with shape (2, n), as far as any pole."""
+        if self.pole:
+            limits = np.where(limits * centre < 0, np.copysign(0.0, centre), limits)
+        return np.sort(self.value(limits), axis=0)
 
 
 IDENTITY = Transform(np.asarray, np.ones_like)
@@ -75,6 +82,11 @@ class Response:
         return UNBOUNDED
 
     @property
+    def is_identity(self) -> bool:
+        """Whether the linear predictor is the mean."""
+        return self.link_name == self.mean_name
+
+    @property
     def direction(self) -> float:
         """1 if the mean rises with the linear predictor, or -1 if it falls."""
         return 1.0 if self.link is None else float(np.sign(self.link.deriv(np.array([0.5])))[0])
@@ -87,7 +99,7 @@ class Response:
                 "A Cox model has no mean. Use scale='ratio' for hazard ratios, or scale='survival' "
                 "or 'risk' with time= for absolute risk."
             )
-        return Transform(self._mean, self._slope, self.bounds)
+        return Transform(self._mean, self._slope, self.bounds, getattr(self.link, "power", 0) < 0)
 
     def _mean(self, eta: Array) -> Array:
         with np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from glmsplines.arrays import Array, Seed, matrix_root
+from glmsplines.arrays import Array, Seed, matrix_root, seeded
 from glmsplines.design.hypotheses import Hypothesis, anova_rows, without
 from glmsplines.inference.fit import Fit, TestResult
 from glmsplines.inference.significance import reported
@@ -28,13 +28,13 @@ def searched_tests(
     kept = sizes > 1e-12 * sizes[-1]
     union = (axes[:, kept] / np.sqrt(sizes[kept])).T @ columns
     setup = copy.copy(linear.setup)
-    setup.working = union
+    setup.matrix = setup.working = union
     engine = replace(linear.engine, setup=setup)
     # Each candidate's columns, as coefficients of the union's.
     spans = [union @ fit.setup.working.T / union.shape[1] for fit in (linear, *splines)]
     absent = without(linear.design, anova_rows(linear.design.layout)[name, "overall"])
     nothing = Hypothesis(np.empty((0, len(linear.coef))), np.empty(0), ())
-    generator, results = np.random.default_rng(0 if rng is None else rng), {}
+    generator, results = seeded(rng), {}
     for kind, null, candidates in (("overall", absent, spans), ("nonlinear", nothing, spans[1:])):
         reduced = linear.engine.null_fit(linear, null)
         coef, dispersion = spans[0] @ reduced.coef, linear.dispersion

@@ -10,7 +10,6 @@ import pandas as pd
 
 from glmsplines.arrays import Array, blocks
 from glmsplines.design.columns import Column
-from glmsplines.design.predictors import new_columns
 from glmsplines.design.sample import per_row_numbers
 from glmsplines.errors import DataError, InferenceError
 from glmsplines.inference.fit import Fit
@@ -46,17 +45,19 @@ class Settings:
 
     Attributes
     ----------
+    values : dict
+        The value of each setting, for the columns that were set.
     held : dict
         The value of each other predictor; empty when averaging.
     offset : numpy.ndarray
-        The offset of each setting: 0, unless the column of an offset or exposure is set.
+        The offset of each setting: 0, unless an offset or exposure that is no predictor is set.
     weights : numpy.ndarray
         The share of each row that a setting is averaged over.
     """
 
     def __init__(self, fit: Fit, values: Values, *, average: bool = False) -> None:
         average &= not set(fit.setup.predictors) <= set(values)
-        self.fit, self.average = fit, average
+        self.fit, self.values, self.average = fit, values, average
         self.size = len(next(iter(values.values())))
         if not self.size:
             raise DataError("No values were given to evaluate the fit at.")
@@ -71,13 +72,8 @@ class Settings:
                 fit.predictor(name)
         self.held = {} if average else {n: p.typical for n, p in known.items() if n not in values}
         chosen = {**values, **{name: [value] * self.size for name, value in self.held.items()}}
-        frame = pd.DataFrame(chosen)
-        self.columns, complete = new_columns({n: known[n] for n in known if n in chosen}, frame)
-        if not complete.all():
-            raise DataError("A value to evaluate the fit at is missing.")
-        counts = fit.setup.counts if average else np.ones(1)
-        counts = np.ones(fit.setup.n_rows) if counts is None else counts
-        self.weights = counts / counts.sum()
+        self.columns = {n: known[n].column(chosen[n]) for n in known if n in chosen}
+        self.weights = fit.setup.shares if average else np.ones(1)
 
     def _evaluate(self, columns: Mapping[str, Column], which: Array) -> Array:
         count = len(self.weights)
@@ -131,7 +127,5 @@ class Settings:
             return (above - below) / width
         middle = (left + right) / 2
         centre = self._rows_at(name, middle)
-        rise = (above - centre) / (right - middle)[:, None] - (centre - below) / (middle - left)[
-            :, None
-        ]
-        return 2 * rise / width
+        later, earlier = (right - middle)[:, None], (middle - left)[:, None]
+        return 2 * ((above - centre) / later - (centre - below) / earlier) / width

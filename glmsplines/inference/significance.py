@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from glmsplines.arrays import Array, Seed
+from glmsplines.arrays import Seed
 from glmsplines.design.hypotheses import Hypothesis, anova_rows, without
 from glmsplines.errors import InferenceError, check_choice
 from glmsplines.inference.boundary import boundary_pvalue
-from glmsplines.inference.distributions import tail_probability
+from glmsplines.inference.distributions import standardised, tail_probability
 from glmsplines.inference.fit import Fit, TestResult
 from glmsplines.inference.penalised import penalised_pvalue
 
@@ -41,22 +41,28 @@ def reported(fit: Fit, chi2: float, df: int, pvalue: float | None = None) -> Tes
     return TestResult(chi2 if known else chi2 / df, float(pvalue), df)
 
 
-def run_test(fit: Fit, hypothesis: Hypothesis, test: str, rng: Seed = None) -> TestResult:
-    """Test one hypothesis by a method that `choose_test` has allowed."""
-    contrast, df = hypothesis.contrast, hypothesis.df
+def check_clusters(fit: Fit, df: int) -> None:
+    """Refuse a test with more restrictions than a sandwich of the fit's clusters has rank."""
     if fit.clusters is not None and df >= fit.clusters:
         raise InferenceError(
             f"A test on {df} degrees of freedom needs more than {df} clusters; there are "
             f"{fit.clusters}. Use fewer knots or terms."
         )
+
+
+def run_test(fit: Fit, hypothesis: Hypothesis, test: str, rng: Seed = None) -> TestResult:
+    """Test one hypothesis by a method that `choose_test` has allowed."""
+    contrast, df = hypothesis.contrast, hypothesis.df
+    check_clusters(fit, df)
     penalised = any(set(term.atoms) & set(hypothesis.atoms) for term in fit.penalties)
     if penalised and test != "lr":
         raise InferenceError("A penalised term shrinks towards its null, so use test='lr' for it.")
     if test in ("wald", "satterthwaite"):
-        small = fit.corrects(test)
-        cov = fit.cov if small is None else small.cov
-        chi2 = standardised(contrast @ fit.coef - hypothesis.value, contrast @ cov @ contrast.T)
-        return reported(fit, chi2, df, None if small is None else small.pvalue(chi2, contrast))
+        effect = contrast @ fit.coef - hypothesis.value
+        if small := fit.corrects(test):
+            chi2, pvalue = small.test(effect, contrast)
+            return reported(fit, chi2, df, pvalue)
+        return reported(fit, standardised(effect, contrast @ fit.cov @ contrast.T), df)
     null = fit.engine.null_fit(fit, hypothesis)
     if test == "score":
         score, information, spread = fit.engine.score_moments(fit, null.coef)
@@ -65,23 +71,9 @@ def run_test(fit: Fit, hypothesis: Hypothesis, test: str, rng: Seed = None) -> T
     chi2 = 2 * (null.value - fit.optimum.value) / fit.dispersion
     if fit.constrained:
         return reported(fit, chi2, df, boundary_pvalue(fit, hypothesis, null.coef, chi2, rng))
-    return reported(
-        fit,
-        chi2,
-        df,
-        penalised_pvalue(fit, hypothesis, null.coef, chi2, rng) if penalised else None,
-    )
-
-
-def standardised(effect: Array, cov: Array) -> float:
-    """Return ``effect @ inv(cov) @ effect``."""
-    sizes, axes = np.linalg.eigh(cov)
-    if not sizes[0] > 1e-14 * sizes[-1]:
-        raise InferenceError(
-            "The covariance of the tested coefficients is singular: too few clusters or events "
-            "inform them. Use fewer knots or terms."
-        )
-    return float(np.sum((effect @ axes) ** 2 / sizes))
+    if penalised:
+        return reported(fit, chi2, df, penalised_pvalue(fit, hypothesis, null.coef, chi2, rng))
+    return reported(fit, chi2, df)
 
 
 def anova(fit: Fit, test: str | None, rng: Seed = None) -> pd.DataFrame:
@@ -105,6 +97,9 @@ def anova(fit: Fit, test: str | None, rng: Seed = None) -> pd.DataFrame:
         index=_index(list(found)),
     )
     reference = "χ²" if np.isinf(fit.df_resid) else f"F on {fit.df_resid:.6g} residual df"
+    if test in ("wald", "satterthwaite") and fit.corrects(test):
+        form = "χ²" if np.isinf(fit.df_resid) else "χ²/df"
+        reference = f"Wald's {form}, referred to an F whose df reflect the clusters that inform it"
     notes = [f"{test_name(fit, test)} tests; the statistic is {reference}."]
     if fit.constrained:
         notes.append(

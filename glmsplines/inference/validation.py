@@ -16,7 +16,7 @@ from glmsplines.inference.resampling import Counts, in_batches, limiting
 from glmsplines.inference.scales import Transform
 from glmsplines.solver.newton import Evaluation, Solution, newton
 from glmsplines.terms.basis import Basis
-from glmsplines.terms.splines import rcs
+from glmsplines.terms.splines import restricted_basis
 
 
 class Scorer(ABC):
@@ -30,12 +30,15 @@ class Scorer(ABC):
         Whether a recalibration has an intercept.
     unit : float
         The scale of the loss of one observation.
+    calibrated : bool
+        Whether a fit's own rows have an intercept of 0 and a slope of 1 by construction.
     shown : Transform
         From `level` to the scale of a calibration plot.
     """
 
     weights: Array
     intercept: bool
+    calibrated: bool
     shown: Transform
     unit: float = 1.0
 
@@ -81,16 +84,18 @@ def _performance(
     """Indices on the scorer's sample and, given their weights, on the samples that were fitted."""
     eta = scorer.predict(coef)
     ideal = {"intercept": 0.0, "slope": 1.0} if scorer.intercept else {"slope": 1.0}
-    line: dict[str, Any] = ideal
-    if fitted:
-        value = scorer.loss(eta, scorer.weights)[0]
-    else:
+
+    def score(weights: Array, own_rows: bool) -> tuple[tuple[Array, Array], dict[str, Any]]:
+        if own_rows and scorer.calibrated:
+            return (weights, scorer.loss(eta, weights)[0]), ideal
         start = np.array(list(ideal.values()))
-        found = scorer.recalibrate(_with_intercept(scorer, eta[:, None]), scorer.weights, start)
-        value, line = found.value, dict(zip(ideal, limiting(found)[0].T, strict=True))
-    samples = [(scorer.weights, value)] + ([] if own is None else [(own, scorer.loss(eta, own)[0])])
-    scored = zip(scorer.indices(eta, samples), (line, ideal), strict=False)
-    return [pd.DataFrame({**indices, **calibration}) for indices, calibration in scored]
+        found = scorer.recalibrate(_with_intercept(scorer, eta[:, None]), weights, start)
+        value = scorer.loss(eta, weights)[0] if own_rows else found.value
+        return (weights, value), dict(zip(ideal, limiting(found)[0].T, strict=True))
+
+    scored = [score(scorer.weights, fitted)] + ([] if own is None else [score(own, True)])
+    indices = scorer.indices(eta, [sample for sample, _ in scored])
+    return [pd.DataFrame(each | line) for each, (_, line) in zip(indices, scored, strict=True)]
 
 
 def _resampled(
@@ -126,7 +131,7 @@ def _optimism(
             "that choice. Validate on new data, or a fit whose knots were set in advance."
         )
     work = partial(_resampled, measure, refitter, scorer, Counts.of(fit, refitter))
-    batches = list(in_batches(work, n_boot, 10 * refitter.cells, rng, n_jobs))
+    batches = in_batches(work, n_boot, 10 * refitter.cells, rng, n_jobs)
     pairs = [np.stack(pair) for pair, _ in batches if pair is not None]
     both = np.concatenate(pairs, axis=1) if pairs else np.empty((2, 0, 0))
     both = both[:, np.isfinite(both).all(axis=(0, 2))]
@@ -202,7 +207,7 @@ def calibrate(
         np.unique(x), [0.05, 0.35, 0.65, 0.95] if len(x) >= 200 else [0.1, 0.5, 0.9]
     )
     grid = np.linspace(np.quantile(x, 0.01), np.quantile(x, 0.99), 50)
-    smoother = _Smoother(scorer, rcs.learn_basis(x, knots), grid)  # type: ignore[attr-defined]
+    smoother = _Smoother(scorer, restricted_basis(knots), grid)
     with np.errstate(all="ignore"):
         apparent = smoother(fit.coef[None], None)[0][0]
     test, training, notes = _optimism(fit, scorer, refitter, smoother, n_boot, rng, n_jobs)

@@ -160,7 +160,7 @@ class Analysis:
         rng : int or numpy.random.Generator, optional
             The seed. The draws do not depend on `n_jobs`.
         n_jobs : int, optional
-            Number of joblib workers.
+            Number of joblib workers. By default the batches share the threads that BLAS may use.
 
         Returns
         -------

@@ -63,6 +63,12 @@ class Delegating:
             return getattr(self._stock, name)
         except InferenceError as error:
             raise AttributeError(f"{name}: {error}") from None
+        except AttributeError as error:
+            if error.name != name:
+                raise
+            advice = " For results, call .fit() first." * isinstance(self, SplineModel)
+            message = f"{type(self).__name__} has no attribute {name!r}.{advice}"
+            raise AttributeError(message, name=name, obj=self) from None
 
 
 class SplineModel(Delegating):
@@ -71,8 +77,9 @@ class SplineModel(Delegating):
     _kind: ClassVar[str]
     _engine_class: ClassVar[type[Engine]]
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, *, robust: bool = False) -> None:
         self._engine: Any = engine
+        self._robust = robust  # Whether this is the `model` of results with a sandwich covariance.
         self.formula = engine.setup.formula
 
     @property

@@ -11,13 +11,21 @@ from scipy import special
 from glmsplines.arrays import Array, Seed
 from glmsplines.design.hypotheses import without
 from glmsplines.design.monotone import term_atoms
-from glmsplines.errors import DataError, GLMSplinesError, InferenceError, check_alpha, check_count
+from glmsplines.errors import (
+    DataError,
+    GLMSplinesError,
+    InferenceError,
+    check_alpha,
+    check_count,
+    refuse_keywords,
+)
 from glmsplines.inference.fit import Fit
 from glmsplines.inference.intervals import Method
 from glmsplines.inference.resampling import Bootstrap
 from glmsplines.limits import MAX_KNOTS, MAX_RESAMPLES
 from glmsplines.models.choosing import main_factor, with_basis
 from glmsplines.models.curve_plots import CurvePlots
+from glmsplines.models.families import estimates_alpha
 from glmsplines.models.glm import SplineGLM
 from glmsplines.report.frames import Table
 from glmsplines.solver.free_knots import Knots, KnotSpace, convergence
@@ -44,7 +52,7 @@ def bayes(
 
     The boundary knots are the extremes of the data. Given the interior knots, the coefficients
     are integrated out by Laplace's approximation, which is exact for a Gaussian model. An unknown
-    dispersion is fixed at its estimate from a flexible spline.
+    dispersion, or negative binomial α, is fixed at its estimate from a flexible spline.
 
     Parameters
     ----------
@@ -77,10 +85,10 @@ def bayes(
     """
     if not isinstance(model, SplineGLM):
         raise TypeError("bayes takes an unfitted GLM, as glm(...) or fit.model.")
-    chains, draws = (
-        check_count("chains", chains, 1, 100),
-        check_count("draws", draws, 8, MAX_RESAMPLES),
-    )
+    if model._robust:
+        raise InferenceError("The sampler rests on the likelihood, so it has no robust covariance.")
+    chains = check_count("chains", chains, 1, 100)
+    draws = check_count("draws", draws, 8, MAX_RESAMPLES)
     if not (0 < prior_linear < 1 and mean_knots > 0 and (prior_size is None or prior_size > 0)):
         raise GLMSplinesError(
             "prior_linear must lie in (0, 1); mean_knots and prior_size must be positive."
@@ -89,26 +97,25 @@ def bayes(
     term_atoms(model._engine.setup.design, old, "to be sampled")
     x, name = old.values(model._engine.setup.sample.columns), f"free({old.argument.text})"
     places = _places(x, candidates if knots is None else list(knots))
-    linear = with_basis(model, old, name, Basis()).fit()
+    pilot = with_basis(model, old, name, Basis()).fit()
+    if pilot.use_t or estimates_alpha(pilot.family):
+        some = np.linspace(0, len(places) - 1, 2 + min(len(x) // 30, 10)).astype(int)
+        pilot = with_basis(model, old, name, free_knot_basis(x, places[np.unique(some)])).fit()
     whole = with_basis(model, old, name, free_knot_basis(x, places))._engine
+    whole = replace(whole, family=pilot.model._engine.family)
     design, loss = whole.setup.design, whole.loss
     curved = term_atoms(design, next(f for f in design.splines if f.name == name), "")[1:]
     fixed, columns = without(design, tuple(curved)).free, design.triangle[:, curved]
     # Whiten exactly, so that the prior's size is a mean square over the rows.
-    metric = np.linalg.cholesky(loss.design @ loss.design.T / len(x) + 1e-13 * np.eye(len(fixed)))
-    loss = replace(loss, design=np.linalg.solve(metric, loss.design))
+    working = whole.setup.working
+    metric = np.linalg.cholesky(working @ working.T / len(x) + 1e-13 * np.eye(len(fixed)))
+    loss = replace(loss, design=np.linalg.solve(metric, working))
     fixed, columns = np.linalg.qr(metric.T @ fixed)[0], metric.T @ columns
-    dispersion = linear.scale
-    if linear.use_t:
-        some = places[
-            np.unique(np.linspace(0, len(places) - 1, 2 + min(len(x) // 30, 10)).astype(int))
-        ]
-        dispersion = with_basis(model, old, name, free_knot_basis(x, some)).fit().scale
     counts = np.arange(1, min(check_count("max_knots", max_knots, 1, MAX_KNOTS), len(places)) + 1)
     weights = special.softmax(counts * np.log(mean_knots) - special.gammaln(counts + 1))
     space = KnotSpace(
         loss,
-        dispersion,
+        pilot.scale,
         fixed,
         columns - fixed @ (fixed.T @ columns),
         np.r_[prior_linear, (1 - prior_linear) * weights],
@@ -175,13 +182,8 @@ class BayesResults(CurvePlots):
         places: Array,
         name: str,
     ) -> None:
-        self._fit, self._space, self._visited, self._places, self._name = (
-            fit,
-            space,
-            visited,
-            places,
-            name,
-        )
+        self._fit, self._space, self._visited = fit, space, visited
+        self._places, self._name = places, name
         self._draws = Bootstrap(
             "posterior", coef, 0 * coef, fit.design.names, fit.design.to_raw, fit.coef
         )
@@ -193,8 +195,7 @@ class BayesResults(CurvePlots):
     ) -> Method:
         if isinstance(interval, Method):
             return interval
-        if options:
-            raise TypeError(f"Unexpected keywords: {', '.join(options)}.")
+        refuse_keywords(options)
         if interval is not None:
             raise InferenceError("A Bayesian fit has credible intervals only; leave out interval=.")
         return Method(

@@ -19,6 +19,7 @@ class Checking:
 
     _fit: Fit
     model: Any
+    llf: Any
 
     def trace(self) -> pd.DataFrame:
         """Show the solver's iterations.
@@ -55,7 +56,7 @@ class Checking:
             whether the point is ``feasible`` under a constraint. Where there is no full
             likelihood, ``nll`` is the excess.
         """
-        floor = -self.llf if pd.notna(self.llf) else 0.0  # type: ignore[attr-defined]
+        floor = -self.llf if pd.notna(self.llf) else 0.0
         return Table.of(
             diagnostics.likelihood_profile(self._fit, terms, kind, points, width, floor)
         )

@@ -26,7 +26,8 @@ from glmsplines.models.base import SplineModel
 from glmsplines.models.results import SplineResults
 from glmsplines.report.frames import Table
 from glmsplines.terms.basis import Basis
-from glmsplines.terms.splines import rcs
+from glmsplines.terms.knots import resolve_knots
+from glmsplines.terms.splines import restricted_basis
 
 
 def compare(fits: Mapping[str, SplineResults]) -> pd.DataFrame:
@@ -55,8 +56,8 @@ def compare(fits: Mapping[str, SplineResults]) -> pd.DataFrame:
     first, *others = fits.values()
     for other in others:
         check_same_rows(first._fit, other._fit)
-    table = pd.DataFrame({name: fit.glance() for name, fit in fits.items()}).T
-    table = table[[c for c in dict.fromkeys([*first.glance().index, *table]) if c != "n_dropped"]]
+    rows = [fit._overview_row() for fit in fits.values()]
+    table = pd.DataFrame(rows, list(fits), dtype=float).drop(columns="n_dropped")
     if not all(getattr(fit, "reml", False) is False for fit in fits.values()):
         table = table.drop(columns="loglik")  # Restricted likelihoods are not comparable.
     for criterion in {"aic", "qic"} & set(table):
@@ -139,14 +140,15 @@ def select_knots(
     x, text = old.values(setup.sample.columns), old.argument.text
     line = text if old.argument.is_column or text.endswith(")") else f"I({text})"
     fits, notes = {0: with_basis(model, old, line, Basis()).fit()}, []
-    if "lr" in fits[0]._fit.refusals and model._kind != "gee":
+    if (model._robust or fits[0]._fit.robust) and model._kind != "gee":
         raise InferenceError(
-            "This model has a robust covariance, for which AIC and BIC are not valid."
+            "This model has a robust covariance, for which AIC and BIC are not valid. For "
+            "clustered rows, search with gee(), which uses QIC."
         )
     for count in sorted(set(knots)):
         try:
             with warnings.catch_warnings(action="ignore"):
-                basis = rcs.learn_basis(x, count)  # type: ignore[attr-defined]
+                basis = restricted_basis(resolve_knots(x, count, fewest=3))
             if len(basis.knots) != count:
                 raise DataError(f"Ties give {len(basis.knots)} knots.")
             fits[count] = with_basis(model, old, f"rcs({text}, {count})", basis).fit()
@@ -159,9 +161,8 @@ def select_knots(
     best, (linear, *splines) = fits[table[criterion].idxmin()], (fit._fit for fit in fits.values())
     tests = searched_tests(linear, splines, predictor, rng)
     for kind, result in tests.items():
-        if (
-            kind == "overall" or best is not fits[0]
-        ):  # Never below the p-value that ignores the search.
+        # Never below the p-value that ignores the search.
+        if kind == "overall" or best is not fits[0]:
             naive = predictor_test(best._fit, predictor, kind, None).pvalue
             tests[kind] = result._replace(pvalue=max(result.pvalue, naive))
     best._fit.selected = {(predictor, kind): result for kind, result in tests.items()}
@@ -177,11 +178,12 @@ def select_knots(
 
 
 def _criteria(fits: dict[int, Any], criterion: str) -> pd.DataFrame:
-    rows = pd.DataFrame({count: fit.glance() for count, fit in fits.items()}).T.rename_axis("knots")
+    rows = pd.DataFrame(
+        [fit._overview_row() for fit in fits.values()], pd.Index(fits, name="knots"), dtype=float
+    )
     if criterion not in rows:
         price = 2 if criterion == "aic" else np.log(rows["nobs"])
-        rows[criterion] = rows["deviance"] / rows["dispersion"].iloc[-1] + price * (
-            rows["df_model"] + 1
-        )
+        misfit = rows["deviance"] / rows["dispersion"].iloc[-1]
+        rows[criterion] = misfit + price * (rows["df_model"] + 1)
     shown = [name for name in ("df_model", "deviance", "aic", "bic", "qic") if name in rows]
     return rows[shown].assign(delta=rows[criterion] - rows[criterion].min())

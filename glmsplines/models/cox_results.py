@@ -10,6 +10,7 @@ from statsmodels.duration.hazard_regression import PHRegResults
 
 from glmsplines.arrays import Array, row_forms
 from glmsplines.design.columns import as_frame
+from glmsplines.design.new_data import design_rows
 from glmsplines.design.sample import aligned
 from glmsplines.errors import DataError, check_choice
 from glmsplines.inference.fit import Fit
@@ -38,7 +39,7 @@ class SplinePHRegResults(SplineResults, PHRegResults):
 
     def __init__(self, model: SplineModel, fit: Fit) -> None:
         super().__init__(model, fit)
-        self.covariance_type = "robust" if "lr" in fit.refusals else "naive"
+        self.covariance_type = "robust" if fit.robust else "naive"
         self.df_model, self.df_resid = len(fit.coef), fit.facts["count"] - len(fit.coef)
         self.groups = fit.groups
 
@@ -93,7 +94,7 @@ class SplinePHRegResults(SplineResults, PHRegResults):
             With statsmodels' attributes ``predicted_values`` and, for "lhr", ``standard_errors``.
         """
         check_choice("pred_type", pred_type, ("lhr", "hr", "cumhaz", "surv"))
-        rows, total, index = self._design_rows(exog, transform, offset=offset)
+        rows, total, index = design_rows(self._fit.setup, exog, transform, offset=offset)
         rows = rows - self._origin if transform or exog is None else rows
         eta = rows @ self._fit.coef + total
         if pred_type in ("lhr", "hr"):
@@ -221,15 +222,17 @@ class SplinePHRegResults(SplineResults, PHRegResults):
 
     def _own_notes(self) -> list[str]:
         sources = self._fit.setup.sources
-        return [f"Stratified by {sources['strata'] or 'strata'}."] if "strata" in sources else []
+        notes = ["No status was given, so no row is censored."] * ("status" not in sources)
+        return notes + [f"Stratified by {sources.get('strata') or 'strata'}."] * (
+            "strata" in sources
+        )
 
     def _description(self) -> str:
         sources, ties = self._fit.setup.sources, self.model._engine.ties.capitalize()
         parts = [f"a Cox proportional hazards model, using {ties}'s method for ties"]
         parts += ["with delayed entry"] * ("entry" in sources)
-        parts += [f"stratified by {sources.get('strata') or 'given strata'}"] * (
-            "strata" in sources
-        )
+        if "strata" in sources:
+            parts.append(f"stratified by {sources['strata'] or 'given strata'}")
         return ", ".join(parts + ["with a robust covariance"] * (self.covariance_type == "robust"))
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:

@@ -8,13 +8,13 @@ import pandas as pd
 from glmsplines.arrays import Array, row_forms
 from glmsplines.design.hypotheses import anova_rows
 from glmsplines.errors import DataError, InferenceError, check_choice, listing
+from glmsplines.inference.distributions import standardised
 from glmsplines.inference.estimands import Linear
 from glmsplines.inference.fit import Fit
 from glmsplines.inference.scales import Transform
-from glmsplines.inference.settings import Settings, Values
-from glmsplines.inference.significance import reported, standardised
+from glmsplines.inference.settings import Settings
+from glmsplines.inference.significance import check_clusters, reported
 from glmsplines.solver.cox import Hazards
-from glmsplines.solver.products import group_sums
 
 # Both are functions of the log cumulative hazard.
 RISK = Transform(lambda x: -np.expm1(-np.exp(x)), lambda x: np.exp(x - np.exp(x)), (0.0, 1.0))
@@ -32,31 +32,36 @@ def stratum_codes(engine: Any, labels: Any) -> Array:
     return codes
 
 
-def cell_of_time(engine: Any, time: float, strata: Array) -> Array:
+def cell_of_time(engine: Any, time: Any, strata: Array) -> Array:
     """The last event up to a time that lies within the follow-up of each given stratum."""
     sets, ends = engine.loss.sets, engine.setup.sample.extras["y"]
+    times = np.broadcast_to(time, strata.shape).astype(float)
     for stratum in np.unique(strata):
         inside = sets.strata == stratum
         first, last = ends[inside & sets.event].min(initial=np.inf), ends[inside].max()
-        if not first <= time <= last:
+        own = times[strata == stratum]
+        if len(outside := own[~((first <= own) & (own <= last))]):
             raise InferenceError(
-                f"time={time!r} must lie between the first event ({first:g}) and the end of "
+                f"time={outside[0]:g} must lie between the first event ({first:g}) and the end of "
                 f"follow-up ({last:g}){'' if engine.strata is None else ' in its stratum'}."
             )
-    return sets.cell_at(np.full(len(strata), time), strata)
+    return sets.cell_at(times, strata)
 
 
-def survival_estimand(
-    fit: Fit, settings: Settings, values: Values, time: float, *, risk: bool
-) -> Linear:
+def survival_estimand(fit: Fit, settings: Settings, time: Array, *, risk: bool) -> Linear:
     """The log cumulative hazard at a time, linearised in the coefficients and the baseline."""
     engine: Any = fit.engine
     strata = np.zeros(settings.size, np.intp)
     if engine.strata is not None:
         name = fit.setup.sources["strata"] or "strata"
-        if name not in values:
+        if (labels := settings.values.get(name)) is None:
             settings.held[name] = pd.Series(engine.strata).mode()[0]
-        strata = stratum_codes(engine, values.get(name) or [settings.held[name]] * settings.size)
+            labels = [settings.held[name]] * settings.size
+            if name in fit.setup.predictors:  # The design must be in the baseline's stratum too.
+                settings = Settings(
+                    fit, {**settings.values, name: labels}, average=settings.average
+                )
+        strata = stratum_codes(engine, labels)
     state, cells = engine.hazards(fit.coef), cell_of_time(engine, time, strata)
     sets = state.sets
     baseline = sets.accumulate(state.increments)[cells, 0]
@@ -70,10 +75,9 @@ def survival_estimand(
         pull = np.exp(-hazard) * hazard * settings.weights / (alive * overall)[:, None]
         value[part], gain[part] = np.log(overall), pull.sum(axis=1)
         rows[part] = (pull[:, None] @ block)[:, 0] - gain[part, None] * typical[part]
-    if "lr" in fit.refusals:
-        extra = _robust_variance(fit, state, cells, rows, gain / baseline) - row_forms(
-            rows, fit.cov
-        )
+    if fit.robust:
+        extra = _robust_variance(fit, state, cells, rows, gain / baseline)
+        extra -= row_forms(rows, fit.cov)
     else:
         extra = (gain / baseline) ** 2 * sets.accumulate(state.moment(0, 2))[cells, 0]
     transform = RISK if risk else SURVIVAL
@@ -87,8 +91,8 @@ def _robust_variance(fit: Fit, state: Hazards, cells: Array, rows: Array, gain: 
     """Sum the squares of each cluster's influence, through the baseline and the coefficients."""
     sets, variance = state.sets, np.empty(len(cells))
     groups = np.arange(len(sets.last)) if fit.groups is None else fit.groups
-    repeats = state.loss.counts if fit.groups is None else 1.0
-    moves = fit.model_cov @ group_sums(state.scores().T, groups, groups.max() + 1)
+    roots = np.sqrt(state.loss.counts) if fit.groups is None else 1.0
+    moves = fit.model_cov @ state.unit_scores(fit.groups).T
     per_event = state.increments / np.where(state.deaths > 0, state.deaths, 1)
     for cell in np.unique(cells):
         counted = np.zeros(state.shape)
@@ -97,9 +101,9 @@ def _robust_variance(fit: Fit, state: Hazards, cells: Array, rows: Array, gain: 
         drift = state.risk * sets.exposure(
             state.moment(0, 2) * counted, state.moment(1, 2) * counted
         )
-        own = np.bincount(groups, (jumps - drift)[:, 0])
+        own = np.bincount(groups, (jumps - drift)[:, 0]) / roots
         for i in np.flatnonzero(cells == cell):
-            variance[i] = np.sum((gain[i] * own + rows[i] @ moves) ** 2 / repeats)
+            variance[i] = np.sum((gain[i] * own + rows[i] @ moves) ** 2)
     return variance
 
 
@@ -114,17 +118,23 @@ def proportional_hazards(fit: Fit, transform: str) -> pd.DataFrame:
     residuals = engine.loss.design.T - state.means()[0][sets.last]
     score = (state.weights * sets.event[:, None] * clock[sets.last])[:, 0] @ residuals
     cross = state.information(clock)[0]
-    spread = state.information(clock**2)[0] - cross @ fit.model_cov @ cross
+    if fit.robust:
+        units = state.unit_scores(fit.groups, clock)
+        units -= state.unit_scores(fit.groups) @ fit.model_cov @ cross
+        spread = units.T @ units
+    else:
+        spread = state.information(clock**2)[0] - cross @ fit.model_cov @ cross
     rows = {}
     for (name, kind), atoms in anova_rows(design.layout).items():
         if kind == "overall" and (name in fit.setup.predictors or name == "TOTAL"):
+            check_clusters(fit, len(atoms))
             columns = np.linalg.qr(design.triangle[1:, atoms])[0]
             chi2 = standardised(score @ columns, columns.T @ spread @ columns)
             rows[name] = reported(fit, chi2, len(atoms))._asdict()
     table = pd.DataFrame.from_dict(rows, orient="index")[["statistic", "df", "pvalue"]]
     table = table.rename_axis("predictor")
-    notes = [f"Score tests of proportional hazards against a trend in {transform} time."]
-    table.attrs["notes"] = notes + ["They use the model-based covariance."] * ("lr" in fit.refusals)
+    kind = "Robust score" if fit.robust else "Score"
+    table.attrs["notes"] = [f"{kind} tests of proportional hazards, against {transform} time."]
     return table
 
 

@@ -1,6 +1,7 @@
 """The figures of curves and effects that every fit offers. Matplotlib is imported on first use."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -71,12 +72,9 @@ class CurvePlots(Estimating):
         return places
 
     def _pvalue_text(self, predictor: str) -> str:
-        parts = []
+        parts, tested = [], {*anova_rows(self._fit.design.layout), *self._fit.selected}
         for kind in ("overall", "nonlinear"):
-            if kind == "overall" or (predictor, kind) in {
-                *anova_rows(self._fit.design.layout),
-                *self._fit.selected,
-            }:
+            if (predictor, kind) in tested:
                 text = pvalue(predictor_test(self._fit, predictor, kind, None).pvalue, 3)
                 parts.append(f"P {kind} {text.replace('<', '< ') if '<' in text else '= ' + text}")
         return ", ".join(parts)
@@ -102,7 +100,8 @@ class CurvePlots(Estimating):
         predictor : str, optional
             By default a panel for each predictor.
         values : array_like, optional
-            As for `curve`.
+            By default the range of the data, short of an end where nine outlying rows would take
+            a quarter of the axis.
         interval : str, Bootstrap or list of them, optional
             As for `curve`; several methods are overlaid.
         distribution : {"auto", "rug", "hist", None}
@@ -136,22 +135,16 @@ class CurvePlots(Estimating):
             raise InferenceError("Observations can be drawn only on the response scale.")
         by = request.get("by")
         grouping = [] if by is None else list(by) if isinstance(by, Mapping) else as_list(by)
-        drawable = [
-            n for n, p in fit.setup.predictors.items() if p.is_drawable and n not in grouping
-        ]
-        names = drawable if predictor is None else [predictor]
+        names = [n for n in fit.setup.comparable if n not in grouping]
+        names = names if predictor is None else [predictor]
         if not names or (len(names) > 1 and (ax or values is not None or "ref" in request)):
             raise DataError("Name the predictor to plot; ax=, values= and ref= apply to just one.")
         tables = []
         for name in names:
-            summary, own = fit.predictor(name), dict(request)
+            own = dict(request)
             if predictor is None:
                 own["at"] = {k: v for k, v in (request.get("at") or {}).items() if k != name}
-            grid = (
-                values
-                if values is not None
-                else summary.levels or summary.dense_grid(120, log=log_x)
-            )
+            grid = self._drawn_values(name, log_x, observations) if values is None else values
             tables.append([self.curve(name, grid, interval=method, **own) for method in methods])
         axes = style.panels(len(names)) if len(names) > 1 else [style.new_axes(ax)]
         for name, panel, drawn in zip(names, axes, tables, strict=True):
@@ -163,19 +156,36 @@ class CurvePlots(Estimating):
                 style.plain_log_ticks(panel.xaxis)
             curves.draw_curves(panel, drawn, self._label, discrete=discrete)
             if not discrete:
-                if observations:
-                    sample = fit.setup.sample
-                    y = sample.extras["y"] / sample.extras.get("exposure", 1)
-                    curves.draw_observations(panel, sample.columns[name], y)
-                elif distribution and fit.setup.rows is not None:
-                    kind = {"auto": "rug" if fit.setup.n_rows <= 300 else "hist"}.get(
-                        distribution, distribution
-                    )
-                    curves.draw_distribution(panel, self._observed(name), fit.setup.counts, kind)
+                self._draw_data(panel, name, "observations" if observations else distribution)
                 curves.draw_knots(panel, np.array(self._shown_knots(name) if knots else []))
             held = self._held(drawn[0]) if self._depends_on_others(name, drawn[0]) else ""
             curves.draw_notes(panel, self._pvalue_text(name) if pvalues else "", held)
         return axes[0].figure if predictor is None else axes[0]
+
+    def _drawn_values(self, name: str, log: bool, whole: bool) -> Any:
+        """The range of the data, less any end where a few rows take a quarter of the axis."""
+        summary, setup = self._fit.predictor(name), self._fit.setup
+        if summary.levels:
+            return summary.levels
+        if not (whole or log or summary.period or setup.rows is None) and setup.n_rows >= 200:
+            ends, x = np.array(summary.span), setup.sample.columns[name]
+            tenths = np.partition(x, [9, -10])[[9, -10]]
+            ends = np.where(np.abs(tenths - ends) > np.ptp(ends) / 4, tenths, ends)
+            if ends[0] < summary.typical < ends[1] and not summary.steps:
+                quantiles = np.clip(np.asarray(summary.quantiles), *ends)
+                summary = replace(summary, quantiles=quantiles)
+        return summary.dense_grid(120, log=log)
+
+    def _draw_data(self, ax: Any, name: str, kind: str | None) -> None:
+        from glmsplines.report import curves
+
+        setup = self._fit.setup
+        if kind == "observations":
+            y = setup.sample.extras["y"] / setup.sample.extras.get("exposure", 1)
+            curves.draw_observations(ax, setup.sample.columns[name], y)
+        elif kind and setup.rows is not None:
+            kind = {"auto": "rug" if setup.n_rows <= 300 else "hist"}.get(kind, kind)
+            curves.draw_distribution(ax, self._observed(name), setup.counts, kind)
 
     def _observed(self, name: str) -> Array:
         x, period = self._fit.setup.sample.columns[name], self._fit.predictor(name).period
@@ -183,7 +193,7 @@ class CurvePlots(Estimating):
 
     def _depends_on_others(self, name: str, table: Any) -> bool:
         response, scale = self._fit.response, table.attrs["scale"]
-        additive = scale == "difference" and response.link_name == response.mean_name
+        additive = scale == "difference" and response.is_identity
         cancels = additive or (
             scale in ("ratio", "slope") and "marginal" not in table.attrs["quantity"]
         )
@@ -221,13 +231,9 @@ class CurvePlots(Estimating):
         method = Method.choose(fit, "delta")  # The cheapest; only the estimates are drawn.
         table = self.curve(x, across.grid(50), by={y: up.grid(50)}, interval=method, **request)
         if "ref" in table.attrs:
-            along = (
-                self.curve(y, up.grid(50), interval=method, **request)["estimate"]
-                .to_numpy()
-                .repeat(50)
-            )
+            along = self.curve(y, up.grid(50), interval=method, **request)["estimate"].to_numpy()
             combine = np.multiply if table.attrs["scale"] == "ratio" else np.add
-            table["estimate"] = combine(table["estimate"], along)
+            table["estimate"] = combine(table["estimate"], along.repeat(50))
         shown = observations and fit.setup.rows is not None
         ax = style.new_axes(ax, (5.6, 4.2))
         curves.draw_surface(

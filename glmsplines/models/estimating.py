@@ -45,7 +45,7 @@ class Estimating:
         interval: Interval = None,
         average: bool = False,
         alpha: float = 0.05,
-        time: float | None = None,
+        time: float | Sequence[float] | None = None,
         **options: Any,
     ) -> pd.DataFrame:
         """Estimate the fitted curve along one predictor.
@@ -69,14 +69,14 @@ class Estimating:
         interval : str or Bootstrap, optional
             ``"wald"``, ``"delta"``, ``"normal"``, ``"bootstrap"``, ``"parametric"``,
             ``"profile"``, ``"simultaneous"``, ``"satterthwaite"``, ``"constrained"``,
-            ``"selection"``, or the result of `bootstrap`.
+            ``"selection"``, ``"region"``, or the result of `bootstrap`.
             By default Wald where that is valid, else the method that is.
         average : bool
             Average over the sample's other predictors. A ratio is then that of the averages.
         alpha : float
             One minus the confidence level.
-        time : float, optional
-            The follow-up time for survival or risk.
+        time : float or list of float, optional
+            The follow-up time for survival or risk; several give a curve each.
         **options
             ``n_boot``, ``rng`` and ``n_jobs``, as for `bootstrap`, for random methods.
 
@@ -121,9 +121,10 @@ class Estimating:
         -------
         pandas.DataFrame
         """
+        scale = estimates.contrast_scale(self._fit, scale)
         method = self._method(interval, alpha, **options)
-        request = {"versus": versus, "at": at, "scale": scale, "average": average}
-        return Table.of(estimates.contrast(self._fit, method, a, b, **request))  # type: ignore[arg-type]
+        request: Setting = {"versus": versus, "at": at, "scale": scale, "average": average}
+        return Table.of(estimates.contrast(self._fit, method, a, b, **request))
 
     def effects(
         self,
@@ -147,7 +148,8 @@ class Estimating:
         Returns
         -------
         pandas.DataFrame
-            Indexed by predictor; ``value`` and ``reference`` say what is compared.
+            Indexed by predictor; ``value`` and ``reference`` say what is compared. A number that
+            the formula cuts into groups has a row for each. For other values, use `contrast`.
         """
         method = self._method(interval, alpha, **options)
         return Table.of(estimates.effects(self._fit, method, at=at, scale=scale, average=average))

@@ -119,10 +119,8 @@ def has_fixed_dispersion(family: Any) -> bool:
 def read_outcome(formula: Formula, sample: Sample, family: Any, quasi: bool, event: Any) -> Any:
     """Add the outcome ``"y"``, and any ``"trials"``, to the sample; return the binomial event."""
     codes, columns, extras = formula.outcomes, sample.columns, sample.extras
-    name, is_binomial = (
-        " + ".join(code.name for code in codes),
-        isinstance(family, families.Binomial),
-    )
+    name = " + ".join(code.name for code in codes)
+    is_binomial = isinstance(family, families.Binomial)
     if len(codes) > 1 + is_binomial:
         raise FormulaError(
             f"The outcome {name} has {len(codes)} parts; only the binomial family takes two, as "
@@ -147,6 +145,9 @@ def read_outcome(formula: Formula, sample: Sample, family: Any, quasi: bool, eve
         values = outcome_values(codes[0], columns)
         if _are_proportions(values) and (quasi or "var_weights" in extras):
             y = np.asarray(values, float)
+            trials = extras.get("var_weights", np.full(1, 0.5))
+            if not (trials % 1).any() and np.allclose(y * trials, (y * trials).round(), 0, 1e-6):
+                extras["trials"] = extras.pop("var_weights")
         else:
             y, event = binary(name, values, event)
     else:

@@ -10,7 +10,8 @@ from statsmodels.genmod.generalized_estimating_equations import GEEResults
 from glmsplines.arrays import Array
 from glmsplines.errors import InferenceError, check_choice
 from glmsplines.models.families import has_fixed_dispersion
-from glmsplines.models.glm_results import FamilyResults
+from glmsplines.models.family_results import FamilyResults
+from glmsplines.models.gee_engine import COVARIANCES
 
 
 def _needs_likelihood(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -53,10 +54,7 @@ class SplineGEEResults(FamilyResults, GEEResults):
 
     def standard_errors(self, cov_type: str = "robust") -> Array:
         """Standard errors under one of the covariances that ``fit`` offers."""
-        if (
-            check_choice("cov_type", cov_type, ("robust", "naive", "bias_reduced"))
-            == "bias_reduced"
-        ):
+        if check_choice("cov_type", cov_type, COVARIANCES) == "bias_reduced":
             return self.model.fit(cov_type=cov_type).bse.to_numpy()
         return np.sqrt(np.diag(self.cov_robust if cov_type == "robust" else self.cov_naive))
 
@@ -95,11 +93,8 @@ class SplineGEEResults(FamilyResults, GEEResults):
         """The centred residuals of each cluster."""
         return self._stock.resid_centered_split
 
-    split_resid, centered_resid, split_centered_resid = (
-        resid_split,
-        resid_centered,
-        resid_centered_split,
-    )
+    split_resid, centered_resid = resid_split, resid_centered
+    split_centered_resid = resid_centered_split
 
     @cached_property
     def _stock(self) -> GEEResults:
@@ -148,7 +143,7 @@ class SplineGEEResults(FamilyResults, GEEResults):
 
     def _own_notes(self) -> list[str]:
         structure, timed = self.model._engine.structure, "time" in self._fit.setup.sources
-        notes = [f"Working correlation: {structure}."]
+        notes = [*super()._own_notes(), f"Working correlation: {structure}."]
         if structure in ("ar1", "unstructured") and not timed:
             notes.append("No time= was given, so visits follow the order of the rows.")
         elif structure == "ar1":

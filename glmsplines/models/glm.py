@@ -11,9 +11,9 @@ from statsmodels.genmod.generalized_linear_model import GLM
 from glmsplines.design.setup import Setup, read
 from glmsplines.inference.fit import Fit
 from glmsplines.models.base import SplineModel, caller_variables
-from glmsplines.models.families import estimates_alpha, make_family, read_outcome
+from glmsplines.models.families import make_family, read_outcome
 from glmsplines.models.glm_engine import GLMEngine
-from glmsplines.models.glm_fitting import fit_glm, fit_negative_binomial
+from glmsplines.models.glm_fitting import fit_glm
 from glmsplines.models.glm_results import SplineGLMResults
 from glmsplines.models.robust import set_glm_covariance
 
@@ -127,15 +127,15 @@ class SplineGLM(SplineModel, GLM):
         ------
         SeparationError, ConvergenceError
         """
-        solve = fit_negative_binomial if estimates_alpha(self._engine.family) else fit_glm
-        fit = solve(
+        fit = fit_glm(
             self._engine, start_params=start_params, maxiter=maxiter, scale=scale, firth=firth
         )
         engine: Any = fit.engine
         set_glm_covariance(fit, engine, cov_type, cov_kwds)
         if use_t is not None:
             fit.df_resid = engine.count - fit.facts["rank"] if use_t else np.inf
-        return (self if engine is self._engine else SplineGLM(engine))._results(fit)
+        model = self if engine is self._engine else SplineGLM(engine)
+        return model._results(fit)
 
     def fit_regularized(self, *args: Any, **kwargs: Any) -> Any:
         """Fit statsmodels' elastic net to the same design; the results are statsmodels' own."""
@@ -153,7 +153,7 @@ class SplineGLM(SplineModel, GLM):
         if "trials" in extras:
             shares = {endog.name: endog, "failures": 1 - endog}
             endog = pd.DataFrame(shares).mul(extras["trials"], axis=0)
-        given = {name: extras[name] for name in self._engine.setup.sources}
+        given = {name: extras[name] for name in self._engine.setup.sources if name in extras}
         stock = _StockGLM(endog, exog, copy.deepcopy(self._engine.family), **given)
         stock.scaletype = "x2" if self._engine.quasi else None
         return stock

@@ -113,7 +113,7 @@ class GLMEngine(Engine):
         """The loss of the rows used."""
         weights = self.weight("freq_weights", "var_weights", "trials", "weights")
         y, offset = self.setup.sample.extras["y"], self.setup.offset
-        return GLMLoss(likelihood_of(self.family), self.setup.working, y, weights, offset)
+        return GLMLoss(likelihood_of(self.family), self.setup.matrix, y, weights, offset)
 
     @property
     def events(self) -> float:
@@ -161,7 +161,7 @@ class GLMEngine(Engine):
         yield next(super().null_starts(fit, hypothesis))
         yield self.loss.flat_start()
 
-    def refitter(self, fit: Fit, *, whole_rows: bool = False) -> GLMRefitter:
+    def refitter(self, fit: Fit, *, whole_rows: bool = False) -> Refitter:
         """See `Engine`. Grouped rows split into their individuals, unless `whole_rows`."""
         loss, extras = self.loss, self.setup.sample.extras
         make = partial(GLMRefitter, recipe=self.recipe(fit), coef=fit.coef, cells=len(loss.y))
@@ -169,7 +169,7 @@ class GLMEngine(Engine):
             return make(loss, units=None if whole_rows else fit.groups)
         trials = self.weight("trials", "var_weights")
         # With overdispersion or a robust covariance, a row's trials are not independent.
-        independent = fit.dispersion == 1 and "lr" not in fit.refusals
+        independent = fit.dispersion == 1 and not fit.robust
         grouped = isinstance(self.family, families.Binomial) and (
             "trials" in extras or (loss.y % 1 != 0).any()
         )

@@ -24,7 +24,7 @@ from glmsplines.errors import (
 )
 from glmsplines.inference.fit import Fit
 from glmsplines.models.base import traced
-from glmsplines.models.families import has_fixed_dispersion, with_alpha
+from glmsplines.models.families import estimates_alpha, has_fixed_dispersion, with_alpha
 from glmsplines.models.glm_engine import GLMEngine, Recipe
 from glmsplines.solver.glm import GLMLoss
 from glmsplines.solver.newton import Solution
@@ -39,7 +39,13 @@ _STARTS = 60
 _WALD_TYPE = ("wald", "score", "simultaneous")
 
 
-def fit_glm(
+def fit_glm(engine: GLMEngine, **options: Any) -> Fit:
+    """Fit with a model-based covariance. An estimated α comes back in a new engine."""
+    solve = _fit_negative_binomial if estimates_alpha(engine.family) else _fit_family
+    return solve(engine, **options)
+
+
+def _fit_family(
     engine: GLMEngine,
     *,
     start_params: Any = None,
@@ -47,7 +53,7 @@ def fit_glm(
     scale: Any = None,
     firth: bool = False,
 ) -> Fit:
-    """Estimate the coefficients and dispersion, with a model-based covariance."""
+    """Estimate the coefficients and dispersion."""
     design, loss, cones = engine.setup.design, engine.loss, engine.cones
     fixed = _fixed_dispersion(engine, scale)
     penalties = _penalties(design)
@@ -97,22 +103,17 @@ def fit_glm(
     return fit
 
 
-def fit_negative_binomial(engine: GLMEngine, **options: Any) -> Fit:
-    """Estimate α by maximum likelihood, in turn with the coefficients, in a new engine."""
+def _fit_negative_binomial(engine: GLMEngine, **options: Any) -> Fit:
+    """Estimate α by maximum likelihood, in turn with the coefficients."""
     y, weights = engine.loss.y, engine.loss.weights
     for _ in range(50):
-        fit, family = fit_glm(engine, **options), engine.family
+        fit, family = _fit_family(engine, **options), engine.family
         mean = engine.response.inverse.value(engine.loss.linear_predictor(fit.coef))
 
         def slope(log_alpha: float, mean: Array = mean) -> float:
             size = np.exp(-log_alpha)
-            each = (
-                digamma(y + size)
-                - digamma(size)
-                - np.log1p(mean / size)
-                + (mean - y) / (mean + size)
-            )
-            return float(weights @ each)
+            each = digamma(y + size) - digamma(size) - np.log1p(mean / size)
+            return float(weights @ (each + (mean - y) / (mean + size)))
 
         low, high = np.log([1e-5, 1e5])
         alpha = np.exp(
@@ -193,7 +194,9 @@ def _check_separation(engine: GLMEngine, penalties: list[Penalty]) -> None:
 
     def separates(atoms: set[int]) -> bool:
         free = without(design, tuple(atoms)).free
-        return separating_direction(loss.design, loss.signs, engine.cones, free) is not None
+        return (
+            separating_direction(engine.setup.working, loss.signs, engine.cones, free) is not None
+        )
 
     if not separates(excluded):
         return

@@ -10,16 +10,14 @@ from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLMResults
 
 from glmsplines.arrays import Array, Seed
-from glmsplines.errors import InferenceError
+from glmsplines.errors import InferenceError, check_choice
 from glmsplines.inference import boundary, diagnostics
-from glmsplines.inference.fit import Fit, TestResult
+from glmsplines.inference.fit import TestResult
 from glmsplines.inference.significance import reported
-from glmsplines.models.base import SplineModel
 from glmsplines.models.families import estimates_alpha, has_fixed_dispersion
-from glmsplines.models.prediction import MeanPrediction
-from glmsplines.models.results import SplineResults
+from glmsplines.models.family_results import FamilyResults
 from glmsplines.report.frames import Table
-from glmsplines.solver.products import leverages
+from glmsplines.solver.products import grams, leverages
 
 
 def _statistic(name: str, doc: str) -> property:
@@ -28,99 +26,6 @@ def _statistic(name: str, doc: str) -> property:
 
 def _residual(name: str, doc: str) -> property:
     return property(lambda self: self._by_row(getattr(self._stock, name)), doc=doc)
-
-
-def _for_plain_terms(name: str, instead: str) -> Any:
-    """Statsmodels' method, which treats each column as a variable that can change by itself."""
-
-    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-        fit = self._fit
-        numeric = [f for f in fit.design.layout.factors if f.kind != "levels"]
-        plain = all(len(f.pieces) == 1 and f.argument.is_column for f in numeric)
-        if not plain or any(len(term) > 1 for term in fit.design.layout.terms):
-            raise InferenceError(
-                f"{name} would move one column of a spline, transformation or interaction while "
-                f"holding the others still, which no predictor can do. Use {instead}."
-            )
-        fit.allow("wald")
-        return getattr(self._stock, name)(*args, **kwargs)
-
-    method.__doc__ = f"As in statsmodels, for a model of plain terms only; otherwise use {instead}."
-    return method
-
-
-class FamilyResults(MeanPrediction, SplineResults):
-    """The members that GLM and GEE results share."""
-
-    def __init__(self, model: SplineModel, fit: Fit) -> None:
-        super().__init__(model, fit)
-        self.family = model.family
-        self.cov_type = fit.facts["cov_type"]
-        self.df_model = fit.facts["rank"] - 1
-        self.df_resid = fit.facts["count"] - fit.facts["rank"]
-
-    @cached_property
-    def mu(self) -> Array:
-        """The fitted means, as an array."""
-        return self.predict().to_numpy()
-
-    @property
-    def fittedvalues(self) -> pd.Series:
-        """The fitted means."""
-        return self._by_row(self.mu)
-
-    @property
-    def resid_working(self) -> pd.Series:
-        """Residuals on the scale of the linear predictor."""
-        return self._by_row((self.model.endog - self.mu) * self.family.link.deriv(self.mu))
-
-    @property
-    def fit_history(self) -> dict[str, Any]:
-        """The number of iterations, and the deviance and coefficients after each."""
-        steps = self.trace().to_numpy()
-        return {
-            "iteration": len(steps),
-            "deviance": list(steps[:, 0]),
-            "params": list(steps[:, 1:]),
-        }
-
-    def _seeded(self, stock: Any) -> Any:
-        """Give statsmodels' results our fitted means and covariance."""
-        stock._cache.update(mu=self.mu, fittedvalues=self.mu)
-        stock.cov_params_default, stock.cov_type, stock.use_t = self._cov, self.cov_type, self.use_t
-        stock.df_resid, stock.df_model = self.df_resid, self.df_model
-        return stock
-
-    def _count_events(self) -> float:
-        loss = self._fit.engine.loss  # type: ignore[attr-defined]
-        counts = self._fit.setup.counts
-        if not isinstance(self.family, families.Binomial) or (
-            counts is None and (loss.y % 1).any()
-        ):
-            return np.nan
-        return float(np.sum(loss.y * (1 if counts is None else counts)))
-
-    def _family_rows(self) -> list[tuple[str, str]]:
-        name = "Quasi-" * self.model._engine.quasi + type(self.family).__name__
-        return [("Model Family", name), ("Link Function", type(self.family.link).__name__)]
-
-    def _family_words(self) -> str:
-        family, link = (
-            value.lower().replace("gaussian", "Gaussian").replace("poisson", "Poisson")
-            for _, value in self._family_rows()
-        )
-        sources = self._fit.setup.sources
-        given = (
-            f", {name} {sources[name] or 'given'}"
-            for name in sources
-            if name not in ("groups", "time")
-        )
-        return f"({family} family, {link} link{''.join(given).replace('_weights', ' weights')})"
-
-    get_margeff = _for_plain_terms("get_margeff", "contrast(average=True) or curve(scale='slope')")
-    plot_added_variable = _for_plain_terms("plot_added_variable", "plot_curve(scale='link')")
-    plot_partial_residuals = _for_plain_terms("plot_partial_residuals", "plot_curve(scale='link')")
-    plot_ceres_residuals = _for_plain_terms("plot_ceres_residuals", "plot_curve(scale='link')")
 
 
 class SplineGLMResults(FamilyResults, GLMResults):
@@ -159,6 +64,15 @@ class SplineGLMResults(FamilyResults, GLMResults):
         self.glance()
         return self._fit.facts["llnull"]
 
+    def pseudo_rsquared(self, kind: str = "cs") -> float:
+        """McFadden's (``"mcf"``) or Cox and Snell's (``"cs"``), counting frequency weights."""
+        if kind.lower().startswith("mcf"):
+            return 1 - self.llf / self.llnull
+        check_choice(
+            "kind", "cs" if kind.lower().startswith("cox") else kind.lower(), ("cs", "lr", "mcf")
+        )
+        return float(-np.expm1(2 * (self.llnull - self.llf) / self._fit.facts["count"]))
+
     @cached_property
     def null(self) -> Array:
         """Fitted means with only an intercept and any offset."""
@@ -196,12 +110,7 @@ class SplineGLMResults(FamilyResults, GLMResults):
 
     def _own_notes(self) -> list[str]:
         fit = self._fit
-        notes = ["The likelihood has Firth's penalty."] * fit.firth
-        if isinstance(self.family, families.NegativeBinomial):
-            how = "estimated" if estimates_alpha(self.family) else "fixed"
-            notes.append(
-                f"The variance is mu + alpha mu^2, with alpha {how} at {self.family.alpha:.4g}."
-            )
+        notes = ["The likelihood has Firth's penalty."] * fit.firth + super()._own_notes()
         for name, row in diagnostics.smoothing(fit).iterrows() if fit.penalties else ():
             notes.append(
                 f"Smooth of {name}: {row.edf:.2f} effective df, smoothing {row.smoothing:.4g} "
@@ -235,7 +144,7 @@ class SplineGLMResults(FamilyResults, GLMResults):
             weight = curvature.ravel()
         weight = weight * loss.weights
         penalty = self.model._engine.recipe(self._fit).penalty
-        information = (loss.design * weight) @ loss.design.T + (0 if penalty is None else penalty)
+        information = grams(loss.design, weight[None])[0] + (0 if penalty is None else penalty)
         inverse = np.linalg.inv(information)
         return weight, inverse, weight * leverages(loss.design, inverse[None])[0]
 
@@ -258,10 +167,8 @@ class SplineGLMResults(FamilyResults, GLMResults):
                 "One-step measures ignore the constraint. Use influence(predictor)."
             )
         weight, inverse, hat = self._influence_parts(observed)
-        root, residual = (
-            np.sqrt(weight / self.scale),
-            self._stock.resid_pearson / np.sqrt(self.scale),
-        )
+        root = np.sqrt(weight / self.scale)
+        residual = self._stock.resid_pearson / np.sqrt(self.scale)
         weighted = root * self.model.endog, root[:, None] * self.model.exog
         influence = GLMInfluence(self._stock, residual, *weighted, hat_matrix_diag=hat)
         # Statsmodels would invert the raw design, which loses every digit for a cubic in years.

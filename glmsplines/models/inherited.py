@@ -10,12 +10,9 @@ from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.stats.contrast import ContrastResults, WaldTestResults, t_test_pairwise
 
 from glmsplines.arrays import Array, row_forms
-from glmsplines.design.columns import as_frame, normalise
 from glmsplines.design.hypotheses import anova_rows, parse_restriction, restriction, without
-from glmsplines.design.predictors import new_columns
-from glmsplines.design.sample import aligned, per_row_numbers
-from glmsplines.errors import DataError, GLMSplinesError
-from glmsplines.inference.estimates import tidy
+from glmsplines.errors import GLMSplinesError
+from glmsplines.inference.estimands import Linear
 from glmsplines.inference.fit import Fit
 from glmsplines.inference.intervals import Method
 from glmsplines.inference.significance import choose_test, run_test
@@ -23,9 +20,10 @@ from glmsplines.models.base import Delegating
 
 
 class InheritedMembers(Delegating):
-    """Coefficients, their tests and design rows for prediction, with pandas labels."""
+    """Coefficients and their tests, with pandas labels."""
 
     _fit: Fit
+    _cache: dict[Any, Any]
     model: Any
 
     @cached_property
@@ -39,19 +37,22 @@ class InheritedMembers(Delegating):
         design = self._fit.design
         return pd.Series(np.sqrt(row_forms(design.to_raw, self._fit.cov)), design.names)
 
-    @cached_property
-    def _coefficient_table(self) -> pd.DataFrame:
-        return tidy(self._fit, Method.choose(self._fit), False).rename_axis(None)
+    def _coefficients(self, alpha: float = 0.05) -> dict[str, Array]:
+        """The columns of `tidy` by the default method, which can be slow, so they are kept."""
+        if (key := ("coefficients", alpha)) not in self._cache:
+            method = Method.choose(self._fit, alpha=alpha)
+            self._cache[key] = method(Linear(rows=self._fit.design.to_raw))
+        return self._cache[key]
 
     @property
     def tvalues(self) -> pd.Series:
         """The statistic of each coefficient's default test, on the scale of z or t."""
-        return pd.Series(self._coefficient_table["statistic"].to_numpy(), self._fit.design.names)
+        return pd.Series(self._coefficients()["statistic"], self._fit.design.names, copy=True)
 
     @property
     def pvalues(self) -> pd.Series:
         """The p-value of each coefficient's default test."""
-        return pd.Series(self._coefficient_table["pvalue"].to_numpy(), self._fit.design.names)
+        return pd.Series(self._coefficients()["pvalue"], self._fit.design.names, copy=True)
 
     @property
     def use_t(self) -> bool:
@@ -109,13 +110,8 @@ class InheritedMembers(Delegating):
         pandas.DataFrame
             Columns 0 and 1 hold the lower and upper limits.
         """
-        fit = self._fit
-        table = (
-            self._coefficient_table
-            if alpha == 0.05
-            else tidy(fit, Method.choose(fit, alpha=alpha), False)
-        )
-        return pd.DataFrame(table[["conf_low", "conf_high"]].to_numpy(), fit.design.names)
+        found = self._coefficients(alpha)
+        return pd.DataFrame({0: found["conf_low"], 1: found["conf_high"]}, self._fit.design.names)
 
     def _wald_fit(self, cov_p: Any, use_t: bool | None) -> tuple[Fit, str]:
         """The fit with a caller's covariance or reference, and the Wald-type test to use on it."""
@@ -247,42 +243,3 @@ class InheritedMembers(Delegating):
 
     def _by_row(self, values: Any) -> pd.Series:
         return pd.Series(np.asarray(values), self._fit.setup.sample.index)
-
-    def _design_rows(
-        self, exog: Any, transform: bool = True, **given: Any
-    ) -> tuple[Array, Array, pd.Index]:
-        """Working rows, total offset and labels for new data; NaN rows where a value is missing."""
-        setup, design = self._fit.setup, self._fit.design
-        if exog is None:
-            rows, frame = setup.working.T, pd.DataFrame(index=setup.sample.index)
-        elif not transform:
-            frame = pd.DataFrame(np.atleast_2d(exog), getattr(exog, "index", None))
-            if frame.shape[1] != len(design.names):
-                raise DataError(
-                    f"The design has {len(design.names)} columns; found {frame.shape[1]}."
-                )
-            rows = frame.to_numpy(float) @ design.to_raw
-        else:
-            one_row = isinstance(exog, pd.Series) and exog.name not in setup.predictors
-            frame = pd.DataFrame([exog.to_dict()], [exog.name]) if one_row else as_frame(exog)
-            columns, complete = new_columns(setup.predictors, frame)
-            if complete.all() and len(frame):
-                rows = design.rows(columns, len(frame))
-            else:
-                rows = np.full((len(frame), len(design.names)), np.nan)
-                if complete.any():
-                    rows[complete] = design.rows(columns, int(complete.sum()))
-        total = np.zeros(len(frame))
-        for argument in ("offset", "exposure"):
-            value = given.get(argument)
-            if value is None and argument in setup.sources:
-                value = setup.sample.extras[argument] if exog is None else setup.sources[argument]
-                if value is None or (isinstance(value, str) and value not in frame.columns):
-                    column = "" if value is None else f"give the new data the column {value!r}, or "
-                    raise DataError(f"The model has an {argument}: {column}pass {argument}=.")
-            if value is not None:
-                column, missing = normalise(aligned(frame, argument, value))
-                numbers = np.full(len(frame), np.nan)
-                numbers[~missing] = per_row_numbers(argument, column[~missing])
-                total += np.log(numbers) if argument == "exposure" else numbers
-        return rows, total, frame.index

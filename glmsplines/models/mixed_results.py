@@ -1,5 +1,6 @@
 """Results of a linear mixed model."""
 
+import itertools
 from functools import cached_property
 from typing import Any
 
@@ -26,11 +27,8 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
         super().__init__(model, fit)
         self.scale, self.reml = float(fit.facts["variance"]), fit.facts["reml"]
         self.method = "REML" if self.reml else "ML"
-        self.k_fe, self.k_re, self.k_re2 = (
-            len(fit.coef),
-            len(fit.facts["factor"]),
-            len(fit.facts["theta"]),
-        )
+        self.k_fe = len(fit.coef)
+        self.k_re, self.k_re2 = len(fit.facts["factor"]), len(fit.facts["theta"])
         self.k_vc, self.vcomp = 0, np.empty(0)
         self.df_resid = self.nobs - self.k_fe
 
@@ -74,10 +72,8 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
     def random_effects_cov(self) -> dict[Any, pd.DataFrame]:
         """The covariance of each group's random effects, given its data."""
         engine = self.model._engine
-        matrices, names = (
-            engine.random.to_raw @ self._posterior[1] @ engine.random.to_raw.T,
-            engine.random_names,
-        )
+        to_raw, names = engine.random.to_raw, engine.random_names
+        matrices = to_raw @ self._posterior[1] @ to_raw.T
         pairs = zip(engine.clusters.categories, matrices, strict=True)
         return {label: pd.DataFrame(matrix, names, names) for label, matrix in pairs}
 
@@ -85,9 +81,8 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
     def fittedvalues(self) -> pd.Series:
         """Fitted values, with the random effects."""
         engine = self.model._engine
-        return self.predict() + (self._posterior[0][:, engine.groups] * engine.random_columns).sum(
-            axis=0
-        )
+        random = self._posterior[0][:, engine.groups] * engine.random_columns
+        return self.predict() + random.sum(axis=0)
 
     @property
     def resid(self) -> pd.Series:
@@ -107,17 +102,9 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
         )
         shared = ("scale", "reml", "method", "k_fe", "k_re", "k_re2", "k_vc", "vcomp", "converged")
         vars(stock).update({name: getattr(self, name) for name in shared})
-        stock.params_object, stock.fe_params, stock.cov_re = (
-            params,
-            params.fe_params,
-            self.cov_re.to_numpy(),
-        )
-        stock.cov_re_unscaled, stock.use_sqrt, stock.cov_pen, stock.freepat = (
-            params.cov_re,
-            True,
-            None,
-            None,
-        )
+        stock.params_object, stock.fe_params = params, params.fe_params
+        stock.cov_re, stock.cov_re_unscaled = self.cov_re.to_numpy(), params.cov_re
+        stock.use_sqrt, stock.cov_pen, stock.freepat = True, None, None
         return stock
 
     @property
@@ -155,11 +142,14 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
         cov = self.cov_re
         spread = ", ".join(f"{name} {np.sqrt(cov.loc[name, name]):.4g}" for name in cov)
         notes = [f"Standard deviations: {spread}, residual {np.sqrt(self.scale):.4g}."]
+        for a, b in itertools.combinations(cov.index[np.diag(cov) > 0], 2):
+            correlation = cov.loc[a, b] / np.sqrt(cov.loc[a, a] * cov.loc[b, b])
+            notes.append(f"Correlation of {a} and {b}: {correlation:.2f}.")
         if np.abs(np.diag(self._fit.facts["factor"])).min() < 1e-4:
             notes.append(
                 "The random effects' covariance is singular: a variance is 0, or a correlation ±1."
             )
-        return notes + ["AIC and BIC come from a refit by full maximum likelihood."] * self.reml
+        return notes
 
     def _description(self) -> str:
         effects = ", ".join(self.model._engine.random.names).replace("Intercept", "intercept")
@@ -167,7 +157,5 @@ class SplineMixedLMResults(MeanPrediction, SplineResults, MixedLMResults):
         return f"a linear mixed model ({self.method}), with random effects ({effects}) by {group}"
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:
-        return "Mixed Linear Model Regression Results", [
-            ("Model", "MixedLM"),
-            ("Method", self.method),
-        ]
+        rows = [("Model", "MixedLM"), ("Method", self.method), ("AIC and BIC from", "ML")]
+        return "Mixed Linear Model Regression Results", rows

@@ -8,6 +8,7 @@ from scipy import stats
 from statsmodels.base._prediction_inference import PredictionResultsBase, PredictionResultsMean
 
 from glmsplines.arrays import Array, row_forms
+from glmsplines.design.new_data import design_rows
 from glmsplines.errors import check_alpha, check_choice
 from glmsplines.inference.estimands import Linear
 from glmsplines.inference.intervals import Method
@@ -45,7 +46,9 @@ class MeanPrediction(InheritedMembers):
         pandas.Series
         """
         check_choice("which", which, ("mean", "linear"))
-        rows, total, index = self._design_rows(exog, transform, offset=offset, exposure=exposure)
+        rows, total, index = design_rows(
+            self._fit.setup, exog, transform, offset=offset, exposure=exposure
+        )
         eta, response = rows @ self._fit.coef + total, self._fit.response
         return pd.Series(
             eta if which == "linear" else response.inverse.value(response.check(eta)), index
@@ -78,7 +81,9 @@ class MeanPrediction(InheritedMembers):
         statsmodels prediction results
         """
         fit, response = self._fit, self._fit.response
-        rows, total, index = self._design_rows(exog, transform, offset=offset, exposure=exposure)
+        rows, total, index = design_rows(
+            self._fit.setup, exog, transform, offset=offset, exposure=exposure
+        )
         linear = check_choice("which", which or "mean", ("mean", "linear")) == "linear"
         eta = rows @ fit.coef + total
         shown = IDENTITY if linear else response.inverse
@@ -87,6 +92,8 @@ class MeanPrediction(InheritedMembers):
         common = {"df": fit.df_resid, "dist": "t" if self.use_t else stats.norm}
         if average:
             weights = np.ones(len(eta)) if agg_weights is None else np.asarray(agg_weights)
+            if exog is None and agg_weights is None:
+                weights = fit.setup.shares * len(eta)
             gradient = (weights * gain) @ rows / len(eta)
             mean = np.mean(weights * value, keepdims=True)
             return PredictionResultsBase(mean, row_forms(gradient[None], fit.cov), **common)

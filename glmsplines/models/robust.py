@@ -1,6 +1,5 @@
 """Sandwich covariances, for any model that can give each row's or cluster's score."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,10 +12,11 @@ from glmsplines.inference.fit import Fit
 from glmsplines.inference.small_sample import FEW_CLUSTERS, FEW_EFFECTIVE_CLUSTERS, ReducedBias
 from glmsplines.limits import MAX_CORRECTED_CLUSTERS
 from glmsplines.models.glm_engine import GLMEngine
-from glmsplines.solver.products import grams, leverages
+from glmsplines.solver.products import cluster_sums, grams, leverages
 
 _EVENTS_PER_COEFFICIENT = 5
 _RARE_SHARE = 0.2  # Rarer events fall mostly in a few of the clusters.
+_CORRECTED_CELLS = 2_000_000
 GLM_COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 
 
@@ -31,50 +31,57 @@ def use_sandwich(fit: Fit, bread: Array, meat: Array) -> None:
 
 
 def use_clusters(
-    fit: Fit,
-    bread: Array,
-    clusters: pd.Categorical,
-    scores: Array,
-    informed: Callable[[], tuple[Array, Array]],
-    *,
-    factor: float = 1.0,
-    few: bool | None = None,
+    fit: Fit, bread: Array, clusters: pd.Categorical, scores: Array, factor: float = 1.0
 ) -> None:
-    """Give a fit a cluster sandwich and, if `few` clusters inform it, a small-sample default.
-
-    `scores` has a row per cluster. `informed` gives rows whose outer products add up to the
-    information, and the cluster of each.
-    """
-    count, width = scores.shape
-    if count < 2:
+    """Give a fit a cluster sandwich; `scores` has a row per cluster."""
+    if len(scores) < 2:
         raise DataError("All rows are in one cluster, and a robust covariance needs several.")
     use_sandwich(fit, bread, factor * scores.T @ scores)
-    fit.clusters, fit.groups = count, clusters.codes.astype(np.intp)
+    fit.clusters, fit.groups = len(scores), clusters.codes.astype(np.intp)
     fit.group_names = clusters.categories.tolist()
-    affordable = count < FEW_CLUSTERS or (count <= MAX_CORRECTED_CLUSTERS and width <= 60)
-    if few and not affordable:
-        raise InferenceError(
-            f"The small-sample correction takes at most {MAX_CORRECTED_CLUSTERS} clusters and 60 "
-            "coefficients. Use the plain sandwich."
-        )
-    if few is False or not affordable:
-        return
-    rows, groups = informed()
-    parts = np.split(rows[np.argsort(groups, kind="stable")], np.cumsum(np.bincount(groups))[:-1])
-    small = ReducedBias.of(bread, scores, np.array([part.T @ part for part in parts]))
+
+
+def can_correct(fit: Fit) -> bool:
+    """Whether a fit has few enough clusters, or rows if it has none, for `correct` to be quick."""
+    width = len(fit.coef)
+    if fit.clusters is None:
+        cells = fit.facts["count"] * width**2
+        return fit.engine.events <= MAX_CORRECTED_CLUSTERS and cells <= _CORRECTED_CELLS
+    return fit.clusters < FEW_CLUSTERS or (fit.clusters <= MAX_CORRECTED_CLUSTERS and width <= 60)
+
+
+def correct(
+    fit: Fit,
+    bread: Array,
+    scores: Array,
+    rows: Array,
+    groups: Array,
+    floor: Array,
+    *,
+    inflation: float = 1.0,
+    always: bool = False,
+) -> None:
+    """Make the small-sample method a robust fit's default, if few clusters inform it.
+
+    The outer products of the `rows`, which lie in `groups`, add up to the information. `floor` is
+    the model-based covariance, free of the scale of any weights. `inflation` allows for an
+    estimated working correlation.
+    """
+    count, width = scores.shape
     enough = _RARE_SHARE * len(groups) if count < FEW_CLUSTERS else 0
+    # A handful of events can agree by chance, and leave a sandwich far too small.
     rare = fit.engine.events < max(_EVENTS_PER_COEFFICIENT * width, enough)
-    if few or rare or count < FEW_CLUSTERS or _effective(fit, small) < FEW_EFFECTIVE_CLUSTERS:
+    small = ReducedBias.of(bread, scores, rows, groups).adjusted(inflation, floor if rare else None)
+    if always or rare or count < FEW_CLUSTERS or inflation > 1.1 or _rests_on_few(fit, small):
         fit.small_sample = small
         fit.default_test = fit.default_interval = "satterthwaite"
-        if rare:  # A handful of events can agree by chance, and leave a sandwich far too small.
-            small.at_least(fit.model_cov)
 
 
-def _effective(fit: Fit, small: ReducedBias) -> float:
-    """The fewest effective clusters behind any test of the analysis of variance."""
-    tests = (without(fit.design, atoms) for atoms in set(anova_rows(fit.design.layout).values()))
-    return min((small.wishart_df(test.contrast[None])[0] for test in tests), default=np.inf)
+def _rests_on_few(fit: Fit, small: ReducedBias) -> bool:
+    """Whether some test of the analysis of variance has few effective clusters."""
+    rows = sorted(set(anova_rows(fit.design.layout).values()), key=len)
+    tests = (without(fit.design, atoms).contrast for atoms in rows)
+    return any(small.wishart_df(test[None])[0] < FEW_EFFECTIVE_CLUSTERS for test in tests)
 
 
 def set_glm_covariance(fit: Fit, engine: GLMEngine, cov_type: str, cov_kwds: Any) -> None:
@@ -106,12 +113,12 @@ def set_glm_covariance(fit: Fit, engine: GLMEngine, cov_type: str, cov_kwds: Any
         groups, size = clusters.codes, len(clusters.categories)
         corrected = options.get("use_correction", True) and size > 1
         factor = size / (size - 1) * (count - 1) / spare if corrected else 1.0
-
-        def informed() -> tuple[Array, Array]:
-            return (design * np.sqrt(weight)).T, groups
-
-        scores = np.column_stack([np.bincount(groups, row * score) for row in design])
-        use_clusters(fit, bread, clusters, scores, informed, factor=factor)
+        scores = cluster_sums(design, score, groups, size)
+        use_clusters(fit, bread, clusters, scores, factor)
+        if can_correct(fit):
+            weighted = "var_weights" in engine.setup.sample.extras
+            floor = bread * fit.facts["pearson_chi2"] / spare if weighted else fit.model_cov
+            correct(fit, bread, scores, (np.asarray(design) * np.sqrt(weight)).T, groups, floor)
         return
     squares = score**2 / repeats * (count / spare if cov_type == "HC1" else 1)
     if cov_type in ("HC2", "HC3"):

@@ -30,6 +30,7 @@ class GLMScorer(Scorer):
         self.refitter, self.rows, self.shown = refitter, refitter.loss, fit.response.inverse
         self.binomial = isinstance(self.rows.likelihood.family, families.Binomial)
         self.weights = self.rows.weights[None] * (1 if refitter.counts is None else refitter.counts)
+        self.calibrated = fit.setup.offset is None and not (fit.firth or fit.penalties)
         self.unit = 1.0 if self.binomial else fit.dispersion
 
     def predict(self, coef: Array) -> Array:
@@ -78,6 +79,7 @@ class CoxScorer(Scorer):
     def __init__(self, fit: Fit, refitter: Any, time: float | None) -> None:
         engine: Any = fit.engine
         self.refitter, self.rows, self.weights = refitter, refitter.loss, refitter.loss.counts[None]
+        self.calibrated = fit.setup.offset is None
         if time is not None:
             if engine.strata is not None:
                 raise InferenceError(

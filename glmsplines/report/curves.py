@@ -22,6 +22,7 @@ from glmsplines.report.style import (
 )
 
 _STRIP = 0.1  # The share of the height kept for the distribution of the data.
+_FIGURES = ["estimate", "conf_low", "conf_high"]
 _NULLS = {"ratio": 1, "difference": 0, "slope": 0}
 
 
@@ -32,19 +33,14 @@ def draw_curves(
     first, entries = curves[0], {}
     by, scale = first.attrs["by"], first.attrs["scale"]
     for m, table in enumerate(curves):
-        keys = (
-            table.iloc[:, 1 : 1 + len(by)].astype(object).map(number).agg(", ".join, axis=1)
-            if by
-            else None
-        )
-        groups = [("", table)] if keys is None else list(table.groupby(keys, sort=False))
+        names = [
+            ", ".join(map(number, key)) for key in table.iloc[:, 1 : 1 + len(by)].to_numpy(object)
+        ]
+        groups = list(table.groupby(np.array(names), sort=False)) if by else [("", table)]
         for g, (name, rows) in enumerate(groups):
             colour = COLOURS[(g if by else m) % len(COLOURS)]
             dash = DASHES[(m if len(curves) > 1 else g) % len(DASHES)]
-            x, (y, low, high) = (
-                rows.iloc[:, 0],
-                rows[["estimate", "conf_low", "conf_high"]].to_numpy().T,
-            )
+            x, (y, low, high) = rows.iloc[:, 0], rows[_FIGURES].to_numpy().T
             low, high = np.clip([low, high], 1e-100 if scale == "ratio" else -1e100, 1e100)
             if discrete:
                 slot, slots = g * len(curves) + m, len(groups) * len(curves)
@@ -76,7 +72,7 @@ def draw_curves(
     if scale == "ratio":
         ax.set_yscale("log")
         plain_log_ticks(ax.yaxis)
-    _limit(ax, pd.concat([table[["estimate", "conf_low", "conf_high"]] for table in curves]), scale)
+    _limit(ax, pd.concat([table[_FIGURES] for table in curves]), scale)
     level = first.attrs["interval"].split()[0]
     kind = "CrI" if "credible" in first.attrs["interval"] else "CI"
     quantity = capitalised(first.attrs["quantity"])
@@ -148,13 +144,9 @@ def draw_notes(ax: Axes, above: str, held: str) -> None:
     ax.set_title(plot_text(above), loc="left", fontsize="small")
     if held:
         text = plot_text(textwrap.fill(held, 60))
-        where = {
-            "xycoords": ax.xaxis.label,
-            "textcoords": "offset points",
-            "ha": "center",
-            "va": "top",
-        }
-        ax.annotate(text, (0.5, 0), (0, -3), fontsize="x-small", color=GREY, **where)  # type: ignore[arg-type]
+        style: dict[str, Any] = {"xycoords": ax.xaxis.label, "textcoords": "offset points"}
+        style.update(ha="center", va="top", fontsize="x-small", color=GREY)
+        ax.annotate(text, (0.5, 0), (0, -3), **style)
 
 
 def draw_surface(ax: Axes, table: pd.DataFrame, label: Callable[[str], str], points: Any) -> None:

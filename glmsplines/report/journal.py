@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from math import nan
 from pathlib import Path
 from typing import Any
 
@@ -59,33 +60,27 @@ class JournalTable:
         body, indented = [], []
         for name, own in data.groupby("predictor", sort=False):
             tests = {
-                (r.model, t): pvalue(getattr(r, t), 3)
-                for r in own.itertuples()
-                for t in _TESTS
-                if pd.notna(getattr(r, t))
+                (row.model, test): getattr(row, test) for row in own.itertuples() for test in _TESTS
             }
             for given, block in own.groupby("given", sort=False):
+                # A predictor's tests stand beside its first block alone.
+                here = set(block["model"])
+                shown = [tests.pop(key, nan) if key[0] in here else nan for key in columns]
                 title = self._label(name) + (f", at {given}" if given else "")
-                present = set(block["model"])
-                body.append(
-                    [title, *(tests.pop(key, "") if key[0] in present else "" for key in columns)]
-                )
-                indented.append(False)
-                lines: dict[Any, dict[Any, str]] = {}
-                for row in block.itertuples():
-                    lines.setdefault(row.value, {"stub": self._stub(row)})[
-                        row.model, "estimate"
-                    ] = self._cell(row)
-                body += [
-                    [line.get(key, "") for key in ("stub", *columns)] for line in lines.values()
-                ]
-                indented += [True] * len(lines)
-        header = [
-            "Predictor",
-            *(_TESTS.get(column) or self._headings[model] for model, column in columns),
-        ]
+                body.append([title, *("" if pd.isna(p) else pvalue(p, 3) for p in shown)])
+                body += (lines := self._lines(block, columns))
+                indented += [False] + [True] * len(lines)
+        header = [_TESTS.get(column) or self._headings[model] for model, column in columns]
         spanners = ["", *(str(model) for model, _ in columns)] if len(self._headings) > 1 else None
-        return Sheet(spanners, header, body, indented, self.notes)
+        return Sheet(spanners, ["Predictor", *header], body, indented, self.notes)
+
+    def _lines(self, block: pd.DataFrame, columns: list[tuple[Any, str]]) -> list[list[str]]:
+        """A line for each value of a predictor, with every model's estimate."""
+        lines: dict[Any, dict[Any, str]] = {}
+        for row in block.itertuples():
+            line = lines.setdefault(row.value, {"stub": self._stub(row)})
+            line[row.model, "estimate"] = self._cell(row)
+        return [[line.get(key, "") for key in ("stub", *columns)] for line in lines.values()]
 
     def _stub(self, row: Any) -> str:
         if pd.isna(row.step):

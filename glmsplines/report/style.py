@@ -51,18 +51,22 @@ def legend(
 
 
 class _RoundLogLocator(ticker.Locator):
+    axis: Any
+
     def __call__(self) -> Any:
-        low, high = sorted(self.axis.get_view_interval())  # type: ignore[union-attr]
+        low, high = sorted(self.axis.get_view_interval())
         decades = np.log10(high / max(low, 1e-300))
         if decades < 0.7:
-            return [
-                t
-                for t in ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
-                if t > 0
-            ]
-        return ticker.LogLocator(subs=(1, 2, 5) if decades < 2.8 else (1,), numticks=9).tick_values(
-            low, high
-        )
+            ticks = ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        else:
+            subs = (1, 2, 5) if decades < 2.8 else (1,)
+            ticks = ticker.LogLocator(subs=subs, numticks=9).tick_values(low, high)
+        ticks = [tick for tick in ticks if low <= tick <= high]
+        # Where a ratio's axis goes some way below 1, say how far.
+        lowest = np.ceil(10 * low) / 10
+        if ticks and ticks[0] == 1 and -np.log10(lowest) > 0.07 * decades:
+            ticks.insert(0, lowest)
+        return ticks
 
 
 def plain_log_ticks(axis: Any) -> None:

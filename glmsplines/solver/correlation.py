@@ -6,6 +6,8 @@ come multiplied by `roots`, whose products weigh the pairs.
 """
 
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,8 +20,27 @@ _EDGE = 1 - 1e-6
 class Independence:
     """No correlation; also what the other structures share."""
 
-    def __init__(self, groups: Array, times: Array) -> None:
+    def __init__(self, groups: Array, times: Array, whole: Any = None) -> None:
+        """`whole` is the structure of all the clusters, where these are a run of them."""
         self.groups, self.times, self.sizes = groups, times, np.bincount(groups)
+        self._runs: list[tuple[slice, Independence]] = []
+
+    def runs(self, length: int) -> list[tuple[slice, "Independence"]]:
+        """Cut the rows into runs of whole clusters, about `length` long, with their structures."""
+        if len(self.groups) <= length:
+            return [(slice(0, len(self.groups)), self)]
+        if not self._runs:
+            ends = np.r_[0, np.cumsum(self.sizes)]
+            cuts = np.unique(np.r_[ends[self.groups[:: max(length, 1)]], ends[-1]])
+            parts = [slice(start, stop) for start, stop in pairwise(cuts)]
+            self._runs = [
+                (
+                    part,
+                    type(self)(self.groups[part] - self.groups[part.start], self.times[part], self),
+                )
+                for part in parts
+            ]
+        return self._runs
 
     @cached_property
     def _summing(self) -> sparse.csr_array:
@@ -64,18 +85,15 @@ class Autoregressive(Independence):
     A lag is a gap in time over `unit`: the least gap if all are multiples of it, else the median.
     """
 
-    def __init__(self, groups: Array, times: Array) -> None:
+    unit: float
+    regular: bool
+
+    def __init__(self, groups: Array, times: Array, whole: Any = None) -> None:
         super().__init__(groups, times)
         self.later = np.flatnonzero(np.diff(groups) == 0) + 1
         gaps = times[self.later] - times[self.later - 1]
-        self.unit = float(gaps.min()) if len(gaps) else 1.0
-        lags = gaps / self.unit
-        self.regular = (
-            np.allclose(lags, lags.round(), rtol=0, atol=1e-6) and lags.max(initial=1) < 100
-        )
-        if not self.regular:
-            self.unit = float(np.median(gaps))
-        lags = lags.round() if self.regular else gaps / self.unit
+        self.unit, self.regular = _lag_unit(gaps) if whole is None else (whole.unit, whole.regular)
+        lags = np.round(gaps / self.unit) if self.regular else gaps / self.unit
         self.lags, self.kinds = np.unique(lags, return_inverse=True)
 
     def estimate(self, residuals: Array, roots: Array) -> Array:
@@ -104,12 +122,20 @@ class Autoregressive(Independence):
         return values
 
 
+def _lag_unit(gaps: Array) -> tuple[float, bool]:
+    least = float(gaps.min()) if len(gaps) else 1.0
+    lags = gaps / least
+    regular = np.allclose(lags, lags.round(), rtol=0, atol=1e-6) and lags.max(initial=1) < 100
+    return least if regular else float(np.median(gaps)), bool(regular)
+
+
 class Unstructured(Independence):
     """A correlation for each pair of times, from the clusters that were seen at both."""
 
-    def __init__(self, groups: Array, times: Array) -> None:
+    def __init__(self, groups: Array, times: Array, whole: Any = None) -> None:
         super().__init__(groups, times)
-        self.visits = np.unique(times, return_inverse=True)[1]
+        self.schedule: Array = np.unique(times) if whole is None else whole.schedule
+        self.visits = np.searchsorted(self.schedule, times)
         starts, self.blocks = np.cumsum(self.sizes) - self.sizes, []
         for size in np.unique(self.sizes):
             rows = starts[self.sizes == size, None] + np.arange(size)

@@ -3,6 +3,7 @@
 Arrays here have a row per observation or cell, and a column per member of the batch.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,11 @@ import numpy as np
 from glmsplines.arrays import Array, blocks
 from glmsplines.solver.newton import Evaluation
 from glmsplines.solver.problem import Problem
-from glmsplines.solver.products import grams
+from glmsplines.solver.products import grams, group_sums
 from glmsplines.solver.risk_sets import RiskSets
+
+_BLOCK_CELLS = 400_000
+_MEANS = ((0, 1), (0, 2), (1, 2))  # The `moment` behind each part of `Hazards.means`.
 
 
 @dataclass(eq=False)
@@ -49,9 +53,8 @@ class CoxLoss:
         """Evaluate, as `Objective` describes."""
         value, gradient = np.empty(len(coef)), np.empty(coef.shape)
         curvature = np.empty((*coef.shape, coef.shape[1])) if hessian else None
-        for part in blocks(
-            len(coef), (400_000 if hessian else 40_000 * coef.shape[1]) // self.design.size
-        ):
+        cells = _BLOCK_CELLS if hessian else 40_000 * coef.shape[1]
+        for part in blocks(len(coef), cells // self.design.size):
             state = self.hazards(self.linear_predictor(coef[part]), members[part])
             value[part], gradient[part] = state.value, -(self.design @ state.residuals).T
             if curvature is not None:
@@ -95,6 +98,7 @@ class Hazards:
         fitted = (self.weights * eta)[sets.event].sum(axis=0)
         value = self._by_cell(self._weight * np.log(self._size)).sum(axis=0) - fitted
         self.value = np.where(np.isfinite(value), value, np.inf)
+        self._moments: dict[tuple[int, int], Array] = {}
         self.increments, self.own = self.moment(0, 1), self.moment(1, 1)
         self.cumulative = sets.exposure(self.increments, self.own)
         self.residuals = self.weights * sets.event[:, None] - self.risk * self.cumulative
@@ -106,46 +110,82 @@ class Hazards:
         """For each cell, the sum over turns of weight × (k/d)**shares / (risk set)**sizes."""
         if shares and not self.tied:
             return np.zeros(self.shape)
-        values = self._weight / self._size**sizes
-        return self._by_cell(values * self._share**shares if shares else values)
+        if (shares, sizes) not in self._moments:
+            values = self._weight / self._size**sizes
+            values = values * self._share**shares if shares else values
+            self._moments[shares, sizes] = self._by_cell(values)
+        return self._moments[shares, sizes]
 
-    def sums(self) -> tuple[Array, Array]:
-        """Risk-weighted sums of the columns over those at risk and, given ties, those failing."""
-        weighted = np.multiply(self.risk[:, :, None], self.loss.design.T[:, None, :], order="C")
-        at_risk = self.sets.at_risk(weighted)
-        return at_risk, self.sets.failing(weighted) if self.tied else np.zeros(at_risk.shape[1:])
+    def _columns(self) -> Iterator[slice]:
+        """Cut the columns into as many blocks as keep the work arrays small."""
+        return blocks(len(self.loss.design), _BLOCK_CELLS // self.risk.size)
+
+    def _sums(self, columns: slice) -> tuple[Array, Array | None]:
+        """Risk-weighted sums of some columns over those at risk and, given ties, those failing."""
+        rows = self.loss.design[columns].T
+        weighted = np.multiply(self.risk[:, :, None], rows[:, None, :], order="C")
+        return self.sets.at_risk(weighted), self.sets.failing(weighted) if self.tied else None
 
     def information(self, scale: Any = 1.0) -> Array:
         """The information, with each cell's part multiplied by its entry in `scale`."""
         exposure = self.sets.exposure(self.increments * scale, self.own * scale)
-        at_risk, failing = self.sums()
+        out = grams(self.loss.design, (self.risk * exposure).T)
+        at_risk = np.empty((*self.shape, len(self.loss.design)))
+        ties = np.flatnonzero(self.own.any(axis=1))
+        failing = np.empty((len(ties), *at_risk.shape[1:]))
+        for columns in self._columns():
+            at_risk[..., columns], failed = self._sums(columns)
+            if failed is not None:
+                failing[..., columns] = failed[ties]
 
-        def products(shares: int, left: Array, right: Array) -> Array:
-            weighted = left * (self.moment(shares, 2) * scale)[..., None]
-            return weighted.transpose(1, 2, 0) @ np.ascontiguousarray(right).transpose(1, 0, 2)
+        def products(weights: Array, left: Array, right: Array) -> Array:
+            return (left * weights[..., None]).transpose(1, 2, 0) @ right.transpose(1, 0, 2)
 
-        out = grams(self.loss.design, (self.risk * exposure).T) - products(0, at_risk, at_risk)
+        weights = self.moment(0, 2) * scale
+        for part in blocks(len(at_risk), _BLOCK_CELLS // at_risk[0].size):
+            out -= products(weights[part], at_risk[part], at_risk[part])
         if self.tied:
-            cross = products(1, at_risk, failing)
-            out += cross + cross.transpose(0, 2, 1) - products(2, failing, failing)
+            once, twice = ((self.moment(shares, 2) * scale)[ties] for shares in (1, 2))
+            cross = products(once, at_risk[ties], failing)
+            out += cross + cross.transpose(0, 2, 1) - products(twice, failing, failing)
         return out
 
-    def means(self) -> tuple[Array, Array, Array]:
+    def means(self, columns: slice = slice(None)) -> tuple[Array, Array, Array]:
         """For a batch of one: each cell's mean columns, and those times `increments` and `own`."""
-        at_risk, failing = (part[..., 0, :] for part in self.sums())
-        pairs = ((0, 1), (0, 2), (1, 2))
-        mean, moved, own = (
-            self.moment(a, b) * at_risk - self.moment(a + 1, b) * failing for a, b in pairs
-        )
+        at_risk, failing = self._sums(columns)
+        mean, moved, own = (self.moment(*powers) * at_risk[:, 0] for powers in _MEANS)
+        if failing is not None:
+            for total, (shares, sizes) in zip((mean, moved, own), _MEANS, strict=True):
+                total -= self.moment(shares + 1, sizes) * failing[:, 0]
         return mean / np.where(self.deaths > 0, self.deaths, 1), moved, own
 
-    def scores(self) -> Array:
-        """For a batch of one: each row's weighted score residuals, with shape (n, p)."""
-        (mean, moved, own), sets = self.means(), self.sets
-        at_event = mean[sets.last] * self.weights * sets.event[:, None]
-        return (
-            self.loss.design.T * self.residuals - at_event + self.risk * sets.exposure(moved, own)
-        )
+    def scores(self, columns: slice = slice(None), scale: Any = 1.0) -> Array:
+        """For a batch of one: each row's weighted score residuals, with shape (n, columns).
+
+        Each cell's part is multiplied by its entry in `scale`.
+        """
+        (mean, moved, own), sets = self.means(columns), self.sets
+        rows, at_event = self.loss.design[columns].T, np.broadcast_to(scale, self.shape)[sets.last]
+        out = sets.exposure(moved * scale, own * scale)
+        out -= rows * sets.exposure(self.increments * scale, self.own * scale)
+        out *= self.risk
+        out += (rows - mean[sets.last]) * (at_event * self.weights * sets.event[:, None])
+        return out
+
+    def unit_scores(self, groups: Array | None, scale: Any = 1.0) -> Array:
+        """The `scores` of independent units, whose outer products make the meat of a sandwich.
+
+        The units are the groups, or else the rows, each standing for all of its repeats.
+        """
+        count = len(self.risk) if groups is None else int(groups.max()) + 1
+        out = np.empty((count, len(self.loss.design)))
+        for columns in self._columns():
+            scores = self.scores(columns, scale)
+            if groups is None:
+                out[:, columns] = scores / np.sqrt(self.loss.counts)[:, None]
+            else:
+                out[:, columns] = group_sums(scores.T, groups, count).T
+        return out
 
     def information_rows(self) -> Array:
         """For a batch of one: rows whose outer products give about each row's information.

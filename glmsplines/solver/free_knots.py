@@ -84,10 +84,8 @@ class KnotSpace:
             count, proposal, odds = len(knots), None, 1.0
             unused = [j for j in range(total) if j not in knots]
             if move < 0.3 and count < most:
-                proposal, odds = (
-                    {*knots, unused[int(place * len(unused))]},
-                    len(unused) / (count + 1),
-                )
+                proposal = {*knots, unused[int(place * len(unused))]}
+                odds = len(unused) / (count + 1)
             elif move >= 0.3 and count:
                 old = knots[int(pick * count)]
                 if move < 0.6:

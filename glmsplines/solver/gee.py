@@ -1,7 +1,7 @@
 """Generalised estimating equations, in the form that the Newton solver takes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +11,15 @@ from glmsplines.solver.correlation import Independence
 from glmsplines.solver.glm import GLMLoss
 from glmsplines.solver.newton import Evaluation
 
+_BLOCK_CELLS = 200_000
 
-class Decorrelated(NamedTuple):
-    """Columns and then the residual, shape (n, batch, p + 1), with the nuisance estimates."""
 
-    values: Array
+class Standardised(NamedTuple):
+    """Each row's scale and Pearson residual, with shape (batch, n), and the correlations."""
+
+    scales: Array
+    residuals: Array
     correlation: Array
-    dispersion: Array
     valid: Array
 
 
@@ -33,15 +35,8 @@ class EstimatingEquations:
     structure: Independence
     counts: Array | None = None  # How often each row's cluster is taken, with shape (batch, n).
 
-    @cached_property
-    def _rows(self) -> Array:
-        """The design with a row per observation, and room for the residual."""
-        rows = np.ones((len(self.loss.y), len(self.loss.design) + 1))
-        rows[:, :-1] = self.loss.design.T
-        return rows
-
-    def decorrelated(self, coef: Array, members: Any = slice(None)) -> Decorrelated:
-        """Standardise and decorrelate the rows, for each row of `coef`."""
+    def standardise(self, coef: Array, members: Any = slice(None)) -> Standardised:
+        """Scale the rows and estimate the correlation, for each row of `coef`."""
         loss = self.loss
         counts = np.ones((1, 1)) if self.counts is None else self.counts[members]
         weights = counts * loss.weights
@@ -53,21 +48,39 @@ class EstimatingEquations:
         dispersion = (residuals**2).sum(axis=1) / weights.sum(axis=1)
         valid = np.isfinite(value).all(axis=1) & np.isfinite(dispersion)
         standard = np.where(valid[:, None], residuals / np.sqrt(dispersion[:, None] + 1e-300), 0)
-        paired = np.sqrt(
-            loss.weights
-        )  # A pair counts by the product of its weights, as in geepack.
+        # A pair counts by the product of its weights, as in geepack.
+        paired = np.sqrt(loss.weights)
         correlation = self.structure.estimate((standard * paired).T, (roots * paired).T)
-        values = np.multiply(self._rows[:, None], (roots * spread).T[..., None], order="C")
-        values[..., -1] = residuals.T
-        return Decorrelated(
-            self.structure.decorrelate(values, correlation), correlation, dispersion, valid
-        )
+        return Standardised(roots * spread, residuals, correlation, valid)
+
+    def decorrelated(self, standard: Standardised) -> Iterator[tuple[Independence, Array]]:
+        """Yield runs of whole clusters: their structure, and their columns and then residual.
+
+        The values have shape (rows, batch, p + 1).
+        """
+        design = self.loss.design
+        for part, structure in self.structure.runs(_BLOCK_CELLS // len(design)):
+            values = np.empty((part.stop - part.start, len(standard.scales), len(design) + 1))
+            rows = np.asarray(design[:, part]).T
+            np.multiply(rows[:, None], standard.scales[:, part].T[..., None], out=values[..., :-1])
+            values[..., -1] = standard.residuals[:, part].T
+            yield structure, structure.decorrelate(values, standard.correlation)
+
+    def by_cluster(self, standard: Standardised) -> tuple[Array, Array]:
+        """For a batch of one: the information, and each cluster's score."""
+        information, scores = 0, []
+        for structure, values in self.decorrelated(standard):
+            columns, residuals = values[:, 0, :-1], values[:, 0, -1:]
+            information += columns.T @ columns
+            scores.append(structure.totals(columns * residuals))
+        return np.asarray(information), np.vstack(scores)
 
     def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
         """Evaluate, as `Objective` describes."""
-        value, products = np.empty(len(coef)), np.empty((len(coef), *[coef.shape[1] + 1] * 2))
-        for part in blocks(len(coef), 200_000 // self._rows.size):
-            values, _, _, valid = self.decorrelated(coef[part], members[part])
-            products[part] = values.transpose(1, 2, 0) @ values.transpose(1, 0, 2)
-            value[part] = np.where(valid, 0, np.inf)
+        value, products = np.empty(len(coef)), np.zeros((len(coef), *[coef.shape[1] + 1] * 2))
+        for part in blocks(len(coef), _BLOCK_CELLS // (coef.shape[1] * len(self.loss.y))):
+            standard = self.standardise(coef[part], members[part])
+            value[part] = np.where(standard.valid, 0, np.inf)
+            for _, values in self.decorrelated(standard):
+                products[part] += values.transpose(1, 2, 0) @ values.transpose(1, 0, 2)
         return Evaluation(value, -products[:, :-1, -1], products[:, :-1, :-1])

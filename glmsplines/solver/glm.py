@@ -8,6 +8,7 @@ import numpy as np
 
 from glmsplines.arrays import Array, blocks, spread_rows
 from glmsplines.errors import ConvergenceError
+from glmsplines.indexed import Matrix
 from glmsplines.solver.likelihoods import Likelihood
 from glmsplines.solver.newton import Evaluation, solve
 from glmsplines.solver.problem import Problem
@@ -23,14 +24,14 @@ class GLMLoss:
 
     Attributes
     ----------
-    design : numpy.ndarray
+    design : numpy.ndarray or Indexed
         Working columns, with shape (p, n).
     y, weights : numpy.ndarray
         Shape (n,), or (batch, n) where the members of a batch differ.
     """
 
     likelihood: Likelihood
-    design: Array
+    design: Matrix
     y: Array
     weights: Array
     offset: Array | None = None
@@ -59,7 +60,7 @@ class GLMLoss:
                 eta = self.linear_predictor(coef if len(coef) == 1 else coef[some], part)
                 loss, score, bend = self.likelihood.terms(eta, y, hessian)
                 value[some] += np.einsum("...n,...n->...", loss, weights)
-                gradient[some] -= (score * weights) @ self.design[:, part].T
+                gradient[some] -= (self.design[:, part] @ (score * weights).T).T
                 if curvature is not None and bend is not None:
                     np.multiply(bend, weights, out=curvature[some, part])
         if curvature is None:
@@ -123,7 +124,7 @@ class GLMLoss:
         mean = np.average(self.y, weights=self.weights)
         level = self.likelihood.link(np.array([mean]))[0]
         ones = np.ones((1, len(self.y)))
-        constant = solve(grams(self.design, ones), ones @ self.design.T)[0]
+        constant = solve(grams(self.design, ones), (self.design @ ones.T).T)[0]
         shifts = [0.0] if self.offset is None else [f(self.offset) for f in (np.mean, max, min)]
         for shift in shifts:
             if np.isfinite(self.deviance(start := (level - shift) * constant)):
@@ -182,7 +183,7 @@ class FirthPenalty:
 
     def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
         """Evaluate, as `Objective` describes."""
-        loss, design = self.loss, self.loss.design
+        loss, design = self.loss, np.asarray(self.loss.design)
         eta = loss.linear_predictor(coef)
         weights = loss.likelihood.weight(eta)
         weights *= loss.weights if loss.weights.ndim == 1 else loss.weights[members]
@@ -193,10 +194,8 @@ class FirthPenalty:
         inverse = np.linalg.inv(information)
         hat = weights * leverages(design, inverse) / 2
         first, second = loss.likelihood.log_weight_slopes(eta)
-        value, gradient = (
-            np.where(singular, np.inf, -log_determinant / 2),
-            -(hat * first) @ design.T,
-        )
+        value = np.where(singular, np.inf, -log_determinant / 2)
+        gradient = -(hat * first) @ design.T
         if not hessian or not self.is_exact:
             bound = grams(design, np.maximum(-hat * second, 0)) if hessian else None
             return Evaluation(value, gradient, bound)

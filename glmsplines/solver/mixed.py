@@ -11,7 +11,7 @@ import numpy as np
 
 from glmsplines.arrays import Array
 from glmsplines.solver.newton import Evaluation, Solution, newton
-from glmsplines.solver.products import grams, group_sums
+from glmsplines.solver.products import grams
 
 
 class Moments(NamedTuple):
@@ -23,6 +23,8 @@ class Moments(NamedTuple):
     products: Array  # [X y]ᵀ V⁻¹ [X y], with V relative to σ².
     variance: Array  # σ².
     posterior: Array  # Each group's covariance of its random effects given its data, over σ².
+    own: Array  # Each group's Zᵀ V⁻¹ Z.
+    across: Array  # Each group's Zᵀ V⁻¹ [X y].
 
 
 @dataclass(eq=False)
@@ -51,10 +53,10 @@ class MixedLoss:
     def of(cls, data: Array, random: Array, groups: Array, *, reml: bool) -> "MixedLoss":
         """Summarise [X y] and Z, which have a row per column."""
         sizes = np.bincount(groups)
-        zz, zx = (
-            np.array([group_sums(other * row, groups, len(sizes)) for row in random])[None]
-            for other in (random, data)
-        )
+        zz, zx = (np.empty((1, len(random), len(other), len(sizes))) for other in (random, data))
+        for out, other in ((zz, random), (zx, data)):
+            for i, j in np.ndindex(out.shape[1:3]):
+                out[0, i, j] = np.bincount(groups, random[i] * other[j])
         xx = grams(data, np.ones((1, len(groups))))
         return cls(zz, zx, xx, np.ones((1, len(sizes))), sizes, reml)
 
@@ -77,8 +79,8 @@ class MixedLoss:
         products = xx - (effects * counts[:, None, None] @ zx.swapaxes(2, 3)).sum(axis=1)
         information = products[:, :-1, :-1] + 1e-14 * xx[:, :-1, :-1].max(initial=0) * np.eye(width)
         covariance = np.linalg.inv(information)
-        best = self.fixed is None
-        coef = (covariance @ products[:, :-1, -1:])[..., 0] if best else self.fixed[members]  # type: ignore[index]
+        best = (covariance @ products[:, :-1, -1:])[..., 0]
+        coef = best if self.fixed is None else self.fixed[members]
         mix = np.column_stack([-coef, np.ones(size)])
         spare = counts @ self.sizes - width * self.reml
         variance = np.einsum("bi,bij,bj->b", mix, products, mix) / spare
@@ -87,14 +89,13 @@ class MixedLoss:
         if self.reml:
             value += np.linalg.slogdet(information)[1]
             metric[:, :-1, :-1] += covariance
-        across = zx - _times(self.zz, effects)  # Zᵀ V⁻¹ [X y].
-        own = self.zz - _times(self.zz, _times(posterior, self.zz))  # Zᵀ V⁻¹ Z.
+        across = zx - _times(self.zz, effects)
+        own = self.zz - _times(self.zz, _times(posterior, self.zz))
         left = (metric[:, None] @ across * counts[:, None, None]).reshape(size, len(factor[0]), -1)
-        pull = (own * counts[:, None, None]).sum(axis=3) - left @ across.reshape(
-            left.shape
-        ).swapaxes(1, 2)
+        explained = left @ across.reshape(left.shape).swapaxes(1, 2)
+        pull = (own * counts[:, None, None]).sum(axis=3) - explained
         slope = (pull @ factor)[:, *np.tril_indices(len(factor[0]))]
-        return Moments(value / 2, slope, coef, products, variance, posterior)
+        return Moments(value / 2, slope, coef, products, variance, posterior, own, across)
 
     def __call__(self, coef: Array, members: Array, hessian: bool) -> Evaluation:
         """Evaluate, as `Objective` describes; the Hessian is by differences of the gradient."""

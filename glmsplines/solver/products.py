@@ -5,6 +5,7 @@ import functools
 import numpy as np
 
 from glmsplines.arrays import Array, blocks
+from glmsplines.indexed import Indexed, Matrix
 
 
 @functools.cache
@@ -15,9 +16,11 @@ def _pairs(width: int) -> tuple[Array, Array, Array]:
     return left, right, position
 
 
-def grams(design: Array, weights: Array) -> Array:
+def grams(design: Matrix, weights: Array) -> Array:
     """Return ``design @ diag(w) @ design.T`` for each row w of `weights`."""
     width, length = design.shape
+    if isinstance(design, Indexed):
+        return np.array([design.gram(weight) for weight in weights])
     if len(weights) > 3 and 0 < width <= 48:
         # With the products of each pair of columns, the whole batch is one matrix product.
         left, right, position = _pairs(width)
@@ -35,13 +38,13 @@ def grams(design: Array, weights: Array) -> Array:
     return out
 
 
-def leverages(design: Array, matrices: Array) -> Array:
+def leverages(design: Matrix, matrices: Array) -> Array:
     """Return ``z @ matrix @ z`` for each matrix of a batch and each observation z."""
     size, width = matrices.shape[:2]
     out = np.empty((size, design.shape[1]))
     stacked = matrices.reshape(size * width, width)
     for part in blocks(design.shape[1], max(200_000 // (size * width), 16)):
-        block = design[:, part]
+        block = np.asarray(design[:, part])
         out[:, part] = np.einsum("bpn,pn->bn", (stacked @ block).reshape(size, width, -1), block)
     return out
 
@@ -49,3 +52,10 @@ def leverages(design: Array, matrices: Array) -> Array:
 def group_sums(values: Array, groups: Array, count: int) -> Array:
     """Sum each row of `values` within groups numbered from 0, giving shape (rows, groups)."""
     return np.array([np.bincount(groups, row, count) for row in values]).reshape(-1, count)
+
+
+def cluster_sums(design: Matrix, weights: Array, groups: Array, count: int) -> Array:
+    """Sum the weighted observations of each group, giving shape (groups, p)."""
+    return np.column_stack(
+        [np.bincount(groups, row * weights, count) for row in np.asarray(design)]
+    )

@@ -46,7 +46,7 @@ def rcs(
         `x`, then k - 2 nonlinear columns scaled as in R's rms; k - 3 columns if periodic.
     """
     x, period = _within_period(x, period)
-    basis = _restricted("rcs", resolve_knots(x, knots, fewest=3 if period is None else 4))
+    basis = restricted_basis(resolve_knots(x, knots, fewest=3 if period is None else 4))
     return _constrained(_periodic(basis, period, 2), monotone, domain)
 
 
@@ -153,7 +153,7 @@ def ns(x: Array, df: int) -> Basis:
     df = check_count("df", df, 1, MAX_KNOTS - 1, FormulaError)
     if df == 1:
         return Basis("ns")
-    return _restricted("ns", np.r_[x.min(), interior_quantiles(x, df - 1), x.max()])
+    return restricted_basis(np.r_[x.min(), interior_quantiles(x, df - 1), x.max()], "ns")
 
 
 @term
@@ -215,7 +215,8 @@ def _truncated(kind: str, knots: Array, degree: int) -> Basis:
     return Basis(kind, degree, knots, knots, np.full(len(knots), degree), np.eye(len(knots)))
 
 
-def _restricted(kind: str, knots: Array) -> Basis:
+def restricted_basis(knots: Array, kind: str = "rcs") -> Basis:
+    """The restricted cubic spline with these knots."""
     free, before, last = knots[:-2], knots[-2], knots[-1]
     gap = last - before
     weights = np.column_stack([np.eye(len(free)), (free - last) / gap, (before - free) / gap])

@@ -272,7 +272,7 @@ def test_a_fit_that_could_not_be_opened_is_not_saved(data, tmp_path):
 def test_a_later_format_is_refused(logistic):
     restore, (state,) = logistic.__reduce__()
     with pytest.raises(gs.DataError, match="Upgrade"):
-        restore({**state, "version": 2})
+        restore({**state, "version": state["version"] + 1})
 
 
 @pytest.mark.parametrize(
@@ -284,4 +284,5 @@ def test_stored_fits_of_every_format_open_whole(path):
     fit, expected = gs.load(path), pd.read_csv(path.with_suffix(".csv"), index_col=0)
     close(fit.predict(simulated(120).head(5)), expected.loc["prediction"].to_numpy().ravel())
     close(fit.anova()["statistic"], expected.loc["statistic"].to_numpy().ravel(), 1e-6)
+    close(fit.anova()["pvalue"], expected.loc["pvalue"].to_numpy().ravel(), 1e-5, 1e-9)
     assert "Age" in fit.table().to_text()

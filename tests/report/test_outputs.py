@@ -184,3 +184,22 @@ def test_reading_a_nomogram_gives_the_prediction(logistic):
 def test_long_tables_print_short(logistic):
     assert len(repr(logistic.curve("x")).splitlines()) < 20
     assert "<0.0001" in repr(logistic.anova())
+
+
+def test_the_latex_header_holds_the_headings_and_nothing_else(logistic):
+    source = logistic.set_labels({"x": "κ Δ₂"}).table().to_latex()
+    assert "\\toprule\nPredictor & Odds ratio (95\\% CI) & P overall & P nonlinear \\\\\n" in source
+    assert r"$\kappa$ $\Delta$$_2$" in source
+
+
+def test_a_few_outliers_do_not_take_the_axis(data):
+    data.loc[:2, "x"] = 900, 1000, 1100
+    fit = gs.glm("y ~ rcs(x, 3)", data).fit()
+    assert fit.plot_curve("x").get_xlim()[1] < 82
+    assert fit.plot_curve("x", observations=True).get_xlim()[1] > 1100
+
+
+def test_a_logarithmic_ruler_has_marks_all_along(data):
+    ax = gs.glm("y ~ np.log(dose)", data.assign(dose=np.exp(data["z"]))).fit().plot_nomogram()
+    places = sorted(x for x, y in (text.get_position() for text in ax.texts) if round(y) == 1)
+    assert np.diff([0, *places, 100]).max() < 15

@@ -24,12 +24,15 @@ fits = {
     "gee": model("gee", terms, few).fit(),
     "cox": model("cox", terms, data, strata="event").fit(groups="id"),
     "mixed": model("mixed", terms, data, re_formula="~z").fit(),
-    "without_data": model("glm", terms, data).fit(),
+    "rare": model("glm", "x", few.assign(event=few["event"] * (few["w"] == 1))).fit(
+        cov_type="cluster", cov_kwds={"groups": "id"}
+    ),
+    "without_data": model("gee", "I(x > 50) + rcs(z, 3)", few).fit(),
 }
 folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
 folder.mkdir()
 for name, fit in fits.items():
     fit.set_labels({"x": "Age"}).save(folder / f"{name}.pickle", remove_data=name == "without_data")
-    values = {"prediction": fit.predict(data.head(5)), "statistic": fit.anova()["statistic"]}
+    values = {"prediction": fit.predict(data.head(5)), **fit.anova()[["statistic", "pvalue"]]}
     stacked = pd.concat({key: pd.Series(column.to_numpy()) for key, column in values.items()})
     stacked.droplevel(1).rename("value").to_csv(folder / f"{name}.csv")
