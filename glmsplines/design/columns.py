@@ -55,11 +55,14 @@ def normalise(series: pd.Series) -> tuple[Column, Array]:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return series.array, series.array.codes < 0
+    if isinstance(dtype, np.dtype) and dtype.kind in "iub":
+        values = series.to_numpy(bool if dtype.kind == "b" else np.int64)
+        return values, np.zeros(len(values), bool)
     if dtype.kind == "f":
         values = series.to_numpy(float, na_value=np.nan)
         return values, np.isnan(values)
     if dtype.kind in "iub":
-        filled = series if isinstance(dtype, np.dtype) else series.fillna(dtype.type(0))
+        filled = series.fillna(dtype.type(0))
         return filled.to_numpy(bool if dtype.kind == "b" else np.int64), series.isna().to_numpy()
     if dtype.kind in "mM":
         naive = series.dt.tz_localize(None) if getattr(dtype, "tz", None) else series

@@ -39,6 +39,8 @@ class Expression:
     @classmethod
     def resolve(cls, node: ast.expr, scope: Scope) -> "Expression":
         """Bind each name in parsed code to a column or to one of the caller's objects."""
+        if isinstance(node, ast.Name) and node.id in scope.frame.columns:
+            return cls("_x0", node.id, [node.id])
         text = ast.unparse(node)
         resolver = Resolver(scope, text)
         source = ast.unparse(resolver.visit(ast.parse(text, mode="eval")))

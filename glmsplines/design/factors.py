@@ -138,16 +138,19 @@ class LevelFactor:
 
     def values(self, columns: Columns) -> Array:
         """Evaluate the argument, as positions in `levels`."""
-        labels = as_labels(self.argument(columns, exact=True))
+        labels = self.argument(columns, exact=True)
+        labels = labels if isinstance(labels, pd.Categorical) else as_labels(labels)
         position = {level: i for i, level in enumerate(self.levels)}
-        if unseen := [level for level in labels.categories if level not in position]:
+        known = [position.get(level, -1) for level in labels.categories.tolist()]
+        found = np.array([*known, -2], np.int16)[labels.codes]
+        if found.min(initial=0) >= 0:
+            return found
+        if (found == -1).any():
             raise DataError(
-                f"{self.name} has no level {listing(unseen)}; its levels are "
+                f"{self.name} has no level {listing(labels[found == -1].unique())}; its levels are "
                 f"{listing(self.levels, 12)}."
             )
-        if (labels.codes < 0).any():
-            raise DataError(f"{self.name} gives no level for {(labels.codes < 0).sum()} rows.")
-        return np.array([position[level] for level in labels.categories], np.int16)[labels.codes]
+        raise DataError(f"{self.name} gives no level for {(found < 0).sum()} rows.")
 
     def block(self, values: Array, shift: float) -> Array:
         """Expand level numbers into working columns."""
@@ -218,7 +221,7 @@ def train(code: FactorCode, columns: Columns, *, has_intercept: bool) -> Factor:
     if code.function is None:
         if np.ndim(value) == 2 and np.shape(value)[1] > 1:
             return _matrix_factor(code, np.asarray(value, float), columns, has_intercept)
-        kind = getattr(value, "dtype", np.asarray(value).dtype).kind
+        kind = (value if hasattr(value, "dtype") else np.asarray(value)).dtype.kind
         if kind in "fiumM":
             trainable_numbers(argument, value, columns)
             return SplineFactor(code.name, argument, Basis())

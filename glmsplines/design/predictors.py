@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -80,10 +81,19 @@ class Predictor:
                 raise DataError(f"{self.name}: {error}") from None
         return column, missing
 
+    @cached_property
+    def _dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(pd.Index(self.groups, dtype=object))
+
     def column(self, values: list[Any]) -> Column:
         """A list of values of the predictor, none of them missing, as a column."""
         kinds = set(map(type, values))
-        if kinds == {float} or kinds == {int}:  # The usual case needs no help from pandas.
+        # The two usual cases need none of pandas' slow inference.
+        if kinds == {str} and set(values) <= set(self.levels or ()):
+            position = {level: i for i, level in enumerate(self.groups)}
+            codes = np.array([position[value] for value in values])
+            return pd.Categorical.from_codes(codes, dtype=self._dtype, validate=False)
+        if kinds == {float} or kinds == {int}:
             column, missing = np.array(values), np.isnan(np.array(values, float))
         else:
             column, missing = self.read(pd.Series(values, name=self.name))

@@ -2,16 +2,13 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
-from itertools import islice
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from glmsplines.arrays import Array, Seed, blocks
 from glmsplines.errors import InferenceError, check_choice, check_count
@@ -20,9 +17,9 @@ from glmsplines.inference.fit import Fit, Refitter
 from glmsplines.limits import MAX_RESAMPLES
 from glmsplines.solver.newton import Solution
 from glmsplines.solver.products import grams
+from glmsplines.threads import in_threads, on_one_thread
 
 _BATCH_CELLS = 2_000_000
-_MOST_THREADS = 4  # More would mostly wait for the interpreter.
 Result = TypeVar("Result")
 
 
@@ -162,27 +159,6 @@ class Counts:
         return counts
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-def _on_one_thread(work: Callable[..., Result], *job: Any) -> Result:
-    """A product's rounding depends on the number of BLAS threads, which differs between workers."""
-    with _blas().limit(limits=1):
-        return work(*job)
-
-
-def _in_threads(work: Callable[..., Result], jobs: Iterator[Any]) -> Iterator[Result]:
-    """Give each thread that BLAS would have used a batch of its own, which keeps them all busy."""
-    count = min(max((pool["num_threads"] for pool in _blas().info()), default=1), _MOST_THREADS)
-    with _blas().limit(limits=1), ThreadPoolExecutor(count) as threads:
-        while some := list(islice(jobs, count)):
-            others = [threads.submit(work, *job) for job in some[1:]]
-            yield work(*some[0])
-            yield from (other.result() for other in others)
-
-
 def in_batches(
     work: Callable[[int, np.random.Generator], Result],
     total: int,
@@ -203,12 +179,12 @@ def in_batches(
     jobs = ((size, np.random.default_rng([*entropy, i])) for i, size in enumerate(sizes))
     results: Any
     if effective_n_jobs(n_jobs) > 1:
-        calls = (delayed(_on_one_thread)(work, *job) for job in jobs)
+        calls = (delayed(on_one_thread)(work, *job) for job in jobs)
         results = Parallel(n_jobs, return_as="generator")(calls)
     elif n_jobs is None:
-        results = _in_threads(work, jobs)
+        results = in_threads(work, jobs)
     else:
-        results = (_on_one_thread(work, *job) for job in jobs)
+        results = (on_one_thread(work, *job) for job in jobs)
     done = []
     progress = tqdm(total=total, delay=2, leave=False, unit="fit", file=sys.stderr)
     with progress, contextlib.closing(results):

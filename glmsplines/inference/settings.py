@@ -77,7 +77,9 @@ class Settings:
 
     def _evaluate(self, columns: Mapping[str, Column], which: Array) -> Array:
         count = len(self.weights)
-        chosen = {name: column[np.repeat(which, count)] for name, column in columns.items()}
+        chosen = dict(columns)
+        if count > 1 or len(which) < self.size or (np.diff(which) != 1).any():
+            chosen = {name: column[np.repeat(which, count)] for name, column in columns.items()}
         if self.average:
             every = np.tile(np.arange(count), len(which))
             sample = self.fit.setup.sample.columns

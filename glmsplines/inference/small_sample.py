@@ -100,6 +100,15 @@ class ReducedBias:
         mean = np.einsum("mps,mps->m", directions, self.expected @ directions) / count
         return np.maximum(count * (count + 1) * mean**2 / np.maximum(spread, 1e-300), count)
 
+    def rests_on_few(self, contrast: Array) -> bool:
+        """Whether few effective clusters inform a contrast; the leading term mostly settles it."""
+        directions, count = np.linalg.qr((contrast @ self.root).T)[0], len(contrast)
+        own = directions.T @ self.moments[0] @ directions
+        spread = np.sum(own**2) + np.sum(np.einsum("gss->g", own) ** 2)
+        rough = (1 + 1 / count) * np.sum(directions * (self.expected @ directions)) ** 2 / spread
+        few = FEW_EFFECTIVE_CLUSTERS
+        return bool(not rough > 1.2 * few and self.wishart_df(contrast[None])[0] < few)
+
     def df(self, rows: Array) -> Array:
         """Degrees of freedom of each row's t statistic."""
         parts = blocks(len(rows), 4_000_000 // self.moments.size)

@@ -58,7 +58,7 @@ def compare(fits: Mapping[str, SplineResults]) -> pd.DataFrame:
         check_same_rows(first._fit, other._fit)
     rows = [fit._overview_row() for fit in fits.values()]
     table = pd.DataFrame(rows, list(fits), dtype=float).drop(columns="n_dropped")
-    if not all(getattr(fit, "reml", False) is False for fit in fits.values()):
+    if any(fit._fit.facts.get("reml") for fit in fits.values()):
         table = table.drop(columns="loglik")  # Restricted likelihoods are not comparable.
     for criterion in {"aic", "qic"} & set(table):
         table[f"delta_{criterion}"] = table[criterion] - table[criterion].min()

@@ -205,6 +205,9 @@ class SplinePHRegResults(SplineResults, PHRegResults):
         """
         return Table.of(proportional_hazards(self._fit, transform))
 
+    def _own_diagnostics(self) -> list[pd.DataFrame]:
+        return [self.proportional_hazards_test()]
+
     def _compute_statistics(self) -> dict[str, float]:
         loss, size = self.model._engine.loss, len(self._fit.coef)
         events = self.model._engine.events

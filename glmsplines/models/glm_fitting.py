@@ -66,11 +66,8 @@ def _fit_family(
     start = loss.flat_start() if penalties else loss.start()
     recipe = Recipe(1.0 if fixed == 1 else loss.unit(start), firth)
     if penalties:
+        _check_unpenalised_part(engine, recipe, penalties, start)
         unknown = engine.count if fixed is None else None
-        # Only the unpenalised part can run away.
-        free = without(design, tuple(atom for term in penalties for atom in term.atoms)).free
-        if not recipe(loss).within(0 * start, free).solve((start @ free)[None]).converged[0]:
-            _check_separation(engine, penalties)
         penalties, start = choose_smoothing(loss, recipe(loss), penalties, start, unknown)
         recipe.penalty = penalty_matrix(penalties)
     problem = recipe(loss)
@@ -183,6 +180,18 @@ def _constrained(problem: Problem, loss: GLMLoss, firth: bool) -> Solution:
     found = problem.solve(starts)
     best = np.argmin(np.where(found.converged, found.value, np.inf))
     return Solution(*(part[[best]] for part in vars(found).values()))
+
+
+def _check_unpenalised_part(
+    engine: GLMEngine, recipe: Recipe, penalties: list[Penalty], start: Array
+) -> None:
+    """Only that part can run away, and the search for the smoothing would not notice."""
+    loss = engine.loss
+    if loss.signs.any():
+        free = without(engine.setup.design, tuple(a for t in penalties for a in t.atoms)).free
+        part = recipe(replace(loss, design=free.T @ loss.design))
+        if not part.solve((start @ free)[None], 1e-12).converged[0]:
+            _check_separation(engine, penalties)
 
 
 def _check_separation(engine: GLMEngine, penalties: list[Penalty]) -> None:

@@ -128,7 +128,8 @@ class SplineGLMResults(FamilyResults, GLMResults):
 
     def _overview(self) -> tuple[str, list[tuple[str, str]]]:
         rows = [("Model", "GLM"), *self._family_rows(), ("Method", self.method)]
-        rows += [("No. Iterations", str(len(self.trace()))), ("Covariance Type", self.cov_type)]
+        iterations = len(np.asarray(self._fit.path))
+        rows += [("No. Iterations", str(iterations)), ("Covariance Type", self.cov_type)]
         return "Generalized Linear Model Regression Results", rows
 
     def get_hat_matrix_diag(self, observed: bool = True) -> Array:

@@ -49,14 +49,17 @@ class Presenting(Described):
         draw = partial(self.plot_curve, name, pvalues=True, **request)
         return page.figure_part(f"Curve of {self._label(name)}", draw)
 
+    def _own_diagnostics(self) -> list[pd.DataFrame]:
+        """Tables that check what only this kind of model assumes."""
+        return []
+
     def _diagnostic_parts(self) -> list[page.Part]:
         fit, condition = self._fit, self.conditioning()
         text = f"The condition number is {condition['working']:.3g}. {condition['weak']}"
         parts: list[page.Part] = [("text", text)]
         if fit.setup.rows is None:
             return parts
-        if hasattr(self, "proportional_hazards_test"):
-            parts.append(page.table_part(self.proportional_hazards_test()))
+        parts += map(page.table_part, self._own_diagnostics())
         if fit.setup.n_rows * len(fit.coef) <= _VALIDATED_CELLS:
             # Not every model has measures of performance.
             with contextlib.suppress(InferenceError):

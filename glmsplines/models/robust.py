@@ -9,7 +9,7 @@ from glmsplines.arrays import Array
 from glmsplines.design.hypotheses import anova_rows, without
 from glmsplines.errors import DataError, GLMSplinesError, InferenceError, check_choice
 from glmsplines.inference.fit import Fit
-from glmsplines.inference.small_sample import FEW_CLUSTERS, FEW_EFFECTIVE_CLUSTERS, ReducedBias
+from glmsplines.inference.small_sample import FEW_CLUSTERS, ReducedBias
 from glmsplines.limits import MAX_CORRECTED_CLUSTERS
 from glmsplines.models.glm_engine import GLMEngine
 from glmsplines.solver.products import cluster_sums, grams, leverages
@@ -80,8 +80,7 @@ def correct(
 def _rests_on_few(fit: Fit, small: ReducedBias) -> bool:
     """Whether some test of the analysis of variance has few effective clusters."""
     rows = sorted(set(anova_rows(fit.design.layout).values()), key=len)
-    tests = (without(fit.design, atoms).contrast for atoms in rows)
-    return any(small.wishart_df(test[None])[0] < FEW_EFFECTIVE_CLUSTERS for test in tests)
+    return any(small.rests_on_few(without(fit.design, atoms).contrast) for atoms in rows)
 
 
 def set_glm_covariance(fit: Fit, engine: GLMEngine, cov_type: str, cov_kwds: Any) -> None:

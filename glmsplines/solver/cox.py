@@ -95,13 +95,14 @@ class Hazards:
             self._share = (np.arange(len(count)) - (np.cumsum(turns) - turns)[self._cell]) / count
             self._size -= self._share * sets.failing(self.risk).ravel()[self._cell]
             self._weight /= count
-        fitted = (self.weights * eta)[sets.event].sum(axis=0)
+        events = self.weights * sets.event[:, None]
+        fitted = np.einsum("nb,nb->b", *np.broadcast_arrays(events, eta))
         value = self._by_cell(self._weight * np.log(self._size)).sum(axis=0) - fitted
         self.value = np.where(np.isfinite(value), value, np.inf)
         self._moments: dict[tuple[int, int], Array] = {}
         self.increments, self.own = self.moment(0, 1), self.moment(1, 1)
         self.cumulative = sets.exposure(self.increments, self.own)
-        self.residuals = self.weights * sets.event[:, None] - self.risk * self.cumulative
+        self.residuals = events - self.risk * self.cumulative
 
     def _by_cell(self, values: Array) -> Array:
         return np.bincount(self._cell, values, self.shape[0] * self.shape[1]).reshape(self.shape)

@@ -6,6 +6,9 @@ import numpy as np
 
 from glmsplines.arrays import Array, blocks
 from glmsplines.indexed import Indexed, Matrix
+from glmsplines.threads import in_threads
+
+_SHARED_CELLS = 1_000_000  # A larger design is cut in four, for threads to share.
 
 
 @functools.cache
@@ -18,6 +21,14 @@ def _pairs(width: int) -> tuple[Array, Array, Array]:
 
 def grams(design: Matrix, weights: Array) -> Array:
     """Return ``design @ diag(w) @ design.T`` for each row w of `weights`."""
+    width, length = design.shape
+    if length * width < _SHARED_CELLS:
+        return _grams(design, weights)
+    shares = [(design[:, part], weights[:, part]) for part in blocks(length, -(-length // 4))]
+    return np.sum(list(in_threads(_grams, shares)), axis=0)
+
+
+def _grams(design: Matrix, weights: Array) -> Array:
     width, length = design.shape
     if isinstance(design, Indexed):
         return np.array([design.gram(weight) for weight in weights])

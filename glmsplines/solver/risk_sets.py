@@ -54,6 +54,11 @@ class RiskSets:
         return matrix
 
     @cached_property
+    def _exits(self) -> Array:
+        """Each row's last cell, in a table of the cells for censoring and then for events."""
+        return self.last + len(self.times) * self.event
+
+    @cached_property
     def _padded(self) -> list[Array]:
         """The cells of strata of similar size, a row each, padded with one past the last cell."""
         sizes = np.diff(self.starts, append=len(self.times))
@@ -87,11 +92,9 @@ class RiskSets:
     def exposure(self, increments: Array, own: Array) -> Array:
         """Sum each cell's increment over each row's time at risk, less `own` at its event."""
         totals = self.accumulate(increments)
-        out = totals[self.last]
+        out = np.concatenate([totals, totals - own]).take(self._exits, axis=0)
         if self.delayed:
-            out -= totals[self.first]
-        if own.any():
-            out[self.event] -= own[self.last[self.event]]
+            out -= totals.take(self.first, axis=0)
         return out
 
     def cell_at(self, times: Array, strata: Array) -> Array:

@@ -193,8 +193,8 @@ def peer_seconds(model, frame, names):
     _, stock, r_fit = MODELS[model]
     setup = (
         f"wide <- '{WIDE}'; linear <- '{LINEAR}'; B <- {boots(frame)}; "
-        f'code <- "{r_fit.format("%s")}"; '
-        "refit <- function(x) eval(parse(text = sprintf(code, x)), globalenv())"
+        f'fitter <- "{r_fit.format("%s")}"; '
+        "refit <- function(x) eval(parse(text = sprintf(fitter, x)), globalenv())"
     )
     codes = {name: R[model][name] for name in names if name in R[model]}
     found = r_seconds({"setup": setup, "fit": f"f <- {r_fit.format(WIDE)}", **codes}, len(frame))

@@ -87,3 +87,11 @@ def test_threads_do_not_change_the_draws(logistic):
     with threadpool_limits(3):
         threaded = logistic.bootstrap(2500, rng=0).params
     assert threaded.equals(logistic.bootstrap(2500, rng=0, n_jobs=1).params)
+
+
+@pytest.mark.parametrize(("outcome", "family"), [("event", "binomial"), ("y", "gaussian")])
+def test_smoothing_found_from_a_quadratic_start(data, monkeypatch, outcome, family):
+    smooth = gs.glm(f"{outcome} ~ ps(x) + ps(z)", data, family)
+    plain = smooth.fit().get_prediction()
+    monkeypatch.setattr("glmsplines.solver.smoothing._MANY_ROWS", 0)
+    close((smooth.fit().predict() - plain.predicted) / plain.se, 0, 0, 0.01)
