@@ -26,6 +26,7 @@ SHAPED = [
     "csp(x, 3, period=(0, 50))",
     "C(x)",
     "I(x > 50)",
+    "x + C(id)",
 ]
 SHAPED += [f"{term}, monotone='increasing')" for term in ("pol(x, 3", "rcs(x, 4", "lsp(x, 1")]
 OTHERS = st.sampled_from(["", " + z", " + g", " * z", " * event_free", " + rcs(z, 3) + g"])
@@ -111,7 +112,12 @@ def test_any_input_ends_in_finite_results_or_one_of_our_errors(kind, terms, seed
         fit.anova,
         lambda: fit.anova("lr"),
         lambda: limits(fit.curve("x", scale="link")),
-        lambda: [len(str(fit.summary())), len(str(fit.table()))],
+        lambda: limits(fit.curve("x", scale="difference")),
+        lambda: limits(fit.effects(scale="link", average=True)),
+        lambda: [len(str(fit.summary())), len(str(fit.table())), len(fit.methods())],
+        lambda: [len(str(fit.equation())), len(str(fit.conditioning()))],
+        lambda: [len(str(fit.landmarks("x", n_boot=20, rng=0))), len(str(fit.influence("x")))],
+        lambda: fit.validate(10, rng=0),
     ]
     for call in calls:
         try:

@@ -282,10 +282,11 @@ def _matrix_factor(
     if inner is not None and np.ndim(inner) == 1 and inner.dtype.kind in "fi":
         rows = spread_rows(length, min(length, 20_000))
         x = np.asarray(inner, float)[rows]
-        x = (x - x.mean()) / x.std()
+        x = x / (np.abs(x).max() or 1)
+        x = (x - x.mean()) / (x.std() or 1)
         centred = matrix[rows, first:] - matrix[rows, first:].mean(axis=0)
         line = np.linalg.lstsq(centred, x, rcond=None)[0]
-        if spans_line := bool(np.abs(centred @ line - x).max() < 1e-7):
+        if spans_line := bool(x.any() and np.abs(centred @ line - x).max() < 1e-7):
             rotation = np.linalg.qr(line[:, None], mode="complete")[0].T
     coding = np.vstack([np.zeros(width - first), rotation])
     names = [f"{code.name}[{j}]" for j in range(first, width)]

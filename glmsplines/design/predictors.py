@@ -127,7 +127,9 @@ def summarise(layout: Layout, columns: Columns, counts: Array | None) -> dict[st
         elif column.dtype.kind in "mM":
             predictors[name] = Predictor(name, np.sort(column)[len(column) // 2])
         else:
-            quantiles = _quantiles(column, counts)
+            finite = np.isfinite(column)  # A term such as I(x > 5) can take infinite values.
+            own = slice(None) if finite.all() or not finite.any() else finite
+            quantiles = _quantiles(column[own], None if counts is None else counts[own])
             if ((column == quantiles[0]) | (column == quantiles[-1])).all():
                 predictors[name] = _commonest(name, column, counts, None)
             else:

@@ -222,6 +222,7 @@ def contrast(
             f"ratio of {_plural(quantity)}" if scale == "ratio" else f"change of the {quantity}"
         )
     details = {"scale": scale, "quantity": quantity, "at": {**parts[0][1].held, **fixed}}
+    details["by"] = [name for name in (*outer, *names) if name not in fixed]
     return _table(keys, estimand, method, details, average)
 
 
@@ -288,7 +289,10 @@ def _described(method: Method, details: dict[str, Any], average: bool) -> dict[s
     held = [f"{name} = {shown(value)}" for name, value in details["at"].items()]
     for argument, default in (("exposure", 1), ("offset", 0)):
         column = fit.setup.sources.get(argument)
-        is_set = column in details["at"] and column not in fit.setup.predictors
+        is_set = (
+            column in (*details["at"], *details.get("by", ()))
+            and column not in fit.setup.predictors
+        )
         if argument in fit.setup.sources and not is_set:
             held.append(f"{argument} = {default}")
     adjusted = [f"Held at {', '.join(held)}."] * bool(held)

@@ -142,14 +142,15 @@ class Method:
                 limits, statistic, pvalue = self._profiled(Profile(fit, estimand, error))
                 limits = transform.interval(limits, working)
             else:
-                region = None
-                if self.name == "region" and _is_difference(estimand):
-                    region = Region(estimand, fit.coef, self.covariance())
-                    distance = np.sign(working) * region.distances()
-                    statistic = np.where(np.isnan(distance), statistic, distance)
                 cutoff, pvalue = self._cutoff(gradient, statistic, df)
-                ends = np.array([working - cutoff * error, working + cutoff * error])
-                limits = transform.interval(region.limits(cutoff) if region else ends, working)
+                limits = np.array([working - cutoff * error, working + cutoff * error])
+                if self.name == "region" and _is_difference(estimand):
+                    limits, distance = Region(estimand, fit.coef, self.covariance()).search(cutoff)
+                    # Where no zero was found, none lies within the cutoff.
+                    beyond = np.maximum(np.abs(statistic), cutoff)
+                    statistic = np.sign(working) * np.where(np.isnan(distance), beyond, distance)
+                    pvalue = self._cutoff(gradient, statistic, df)[1]
+                limits = transform.interval(limits, working)
             # As is usual, a ratio's standard error is that of its logarithm.
             shown = plain if transform is EXP else gain * plain
         columns: dict[str, Any] = {"estimate": estimate, "std_error": shown}

@@ -25,8 +25,26 @@ class Region:
         value, gradient, _ = self.estimand.expand(self.coef + points @ self.root.T, which)
         return value, gradient @ self.root
 
-    def limits(self, cutoff: Array) -> Array:
-        """The least and greatest values within `cutoff` standard errors, with shape (2, n).
+    def search(self, cutoff: Array) -> tuple[Array, Array]:
+        """The limits within `cutoff` standard errors, shape (2, n), and each distance to 0."""
+        values, points = self._extremes(cutoff)
+        every, centre = np.arange(self.estimand.size), self.estimand.working(self.coef[None])[0]
+        nearest = (values * np.sign(centre)).argmin(axis=0)
+        edge, crosses = points[nearest, every], values[nearest, every] * centre < 0
+        # A limit beyond 0 has a root on the way to it, so a test never contradicts its interval.
+        share, some = np.ones((len(every), 1)), np.flatnonzero(crosses)
+        for halving in range(1, 13 if len(some) else 0):
+            trial = share[some] - 0.5**halving
+            beyond = self._at(trial * edge[some], some)[0] * centre[some] <= 0
+            share[some[beyond]] = trial[beyond]
+        bound = np.where(crosses, np.linalg.norm(share * edge, axis=1), np.nan)
+        # Two means are equal where their links are, which usually settles it.
+        starts = np.vstack([-_onto(self.link_value, self.link_slope), share * edge])
+        found = self._distances(starts, np.tile(every, 2)).reshape(2, -1)
+        return np.array([values.min(axis=0), values.max(axis=0)]), np.fmin.reduce([*found, bound])
+
+    def _extremes(self, cutoff: Array) -> tuple[Array, Array]:
+        """Four extreme values of each quantity, and the points at which it takes them.
 
         Each search sets out twice: along the slope, and along the contrast on the link scale,
         which still leads somewhere when a mean has saturated.
@@ -50,23 +68,21 @@ class Region:
             won = open_[better]
             best[won], slope[won], heading[won] = value[better], steeper[better], trial[better]
             stride[open_[~better]] /= 2
-        found = best.reshape(4, -1)
-        return np.array([found.min(axis=0), found.max(axis=0)])
+        return best.reshape(4, -1), (radius * heading).reshape(4, len(every), -1)
 
-    def distances(self) -> Array:
-        """How many standard errors away each quantity is first 0; NaN if that is not found.
-
-        Two means are equal where their links are, so the search starts there and usually ends.
-        """
-        which = np.arange(self.estimand.size)
-        points = -_onto(self.link_value, self.link_slope)
+    def _distances(self, points: Array, which: Array) -> Array:
+        """From each point, find the locally nearest one at which its quantity is 0; else NaN."""
+        open_ = np.arange(len(which))
         for _ in range(_STEPS):
-            value, slope = self._at(points, which)
-            step = _onto(np.einsum("ij,ij->i", slope, points) - value, slope) - points
-            if (settled := np.abs(step).max(axis=1) < 1e-6).all():
+            value, slope = self._at(own := points[open_], which[open_])
+            step = _onto(np.einsum("ij,ij->i", slope, own) - value, slope) - own
+            points[open_] += step / np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True))
+            stuck = (value != 0) & ~slope.any(axis=1)
+            points[open_[stuck]] = np.nan
+            if not len(open_ := open_[(np.abs(step).max(axis=1) > 1e-6) & ~stuck]):
                 break
-            points += step / np.maximum(1, np.linalg.norm(step, axis=1, keepdims=True))
-        return np.where(settled, np.linalg.norm(points, axis=1), np.nan)
+        points[open_] = np.nan
+        return np.linalg.norm(points, axis=1)
 
 
 def _unit(rows: Array) -> Array:

@@ -13,6 +13,7 @@ from glmsplines.design.columns import Column
 from glmsplines.design.sample import per_row_numbers
 from glmsplines.errors import DataError, InferenceError
 from glmsplines.inference.fit import Fit
+from glmsplines.limits import MAX_MAGNITUDE
 
 Values = dict[str, list[Any]]  # A value for each setting, by column.
 _CHUNK_CELLS = 2_000_000
@@ -117,6 +118,8 @@ class Settings:
             raise InferenceError(f"{name} is a factor, so it has no slope. Use contrast().")
         x, (low, high) = np.asarray(self.columns[name], float), predictor.span
         scale = np.full(self.size, np.ptp(predictor.quartiles))
+        if not 1 / MAX_MAGNITUDE < scale[0] < MAX_MAGNITUDE:
+            raise DataError(f"{name} varies by about {scale[0]:.3g}. Change its units.")
         if low > 0:  # A logarithm bends fastest near zero.
             scale = np.where(x > 0, np.minimum(scale, x), scale)
         h = (1e-5 if order == 1 else 1e-3) * scale

@@ -8,7 +8,7 @@ import numpy as np
 
 from glmsplines.arrays import Array
 from glmsplines.design.hypotheses import anova_rows
-from glmsplines.errors import DataError, InferenceError, check_choice
+from glmsplines.errors import DataError, InferenceError, check_choice, refuse_keywords
 from glmsplines.inference.estimates import choose_scale
 from glmsplines.inference.intervals import Method
 from glmsplines.inference.settings import as_list
@@ -213,8 +213,8 @@ class CurvePlots(Estimating):
         ax : matplotlib.axes.Axes, optional
             Where to draw.
         **request
-            ``at``, ``scale`` or ``time``, as for `curve`. A ratio or difference is against the
-            medians of both predictors.
+            ``at``, ``scale``, ``average`` or ``time``, as for `curve`. A ratio or difference is
+            against the medians of both predictors.
 
         Returns
         -------
@@ -228,12 +228,12 @@ class CurvePlots(Estimating):
             raise InferenceError(
                 "A surface needs two continuous predictors. Use plot_curve(by=...)."
             )
+        refuse_keywords(request.keys() - {"at", "scale", "time", "average"})
         method = Method.choose(fit, "delta")  # The cheapest; only the estimates are drawn.
         table = self.curve(x, across.grid(50), by={y: up.grid(50)}, interval=method, **request)
         if "ref" in table.attrs:
-            along = self.curve(y, up.grid(50), interval=method, **request)["estimate"].to_numpy()
-            combine = np.multiply if table.attrs["scale"] == "ratio" else np.add
-            table["estimate"] = combine(table["estimate"], along.repeat(50))
+            sides = {x: table.iloc[:, 0], y: table.iloc[:, 1]}, {x: across.typical, y: up.typical}
+            table["estimate"] = self.contrast(*sides, interval=method, **request)["estimate"]
         shown = observations and fit.setup.rows is not None
         ax = style.new_axes(ax, (5.6, 4.2))
         curves.draw_surface(

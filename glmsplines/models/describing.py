@@ -74,9 +74,15 @@ class Described(Plots):
         notes += self._own_notes()
         if fit.small_sample:
             count = fit.facts.get("n_groups", fit.clusters)
-            reason = f"{count} clusters" if count else "weights and few events"
+            reason = f"{count} clusters" if count else "weights"
             notes.append(f"With {reason}, tests and intervals have a small-sample correction.")
         return notes + [f"{self._search()}."] * bool(fit.selected)
+
+    def _per_row_words(self) -> list[str]:
+        """Any weights, offset and exposure, with their columns."""
+        sources = self._fit.setup.sources
+        named = (name for name in sources if name.endswith(("weights", "offset", "exposure")))
+        return [f"{name.replace('_', ' ')} {sources[name] or 'given'}" for name in named]
 
     def _search(self) -> str:
         name = next(iter(self._fit.selected), [""])[0]
@@ -102,7 +108,8 @@ class Described(Plots):
         outcome = self._label(setup.outcome)
         text = [f"We regressed {outcome} on {predictors}, using {self._description()}."]
         for factor in (factor for factor in fit.design.splines if factor.basis.kind != "linear"):
-            text.append(f"The term for {_argument(factor, self._label)} was {_shape(factor)}.")
+            shape = _shape(factor, fit.response.link_name)
+            text.append(f"The term for {_argument(factor, self._label)} was {shape}.")
         rows = dict.fromkeys(name for name, _ in anova_rows(fit.design.layout))
         if crossed := [name for name in rows if name not in (*setup.predictors, "TOTAL")]:
             text.append(f"Interactions were {', '.join(map(self._label, crossed))}.")
@@ -123,7 +130,7 @@ def _argument(factor: SplineFactor, label: Callable[[str], str]) -> str:
     return label(argument.columns[0]) if argument.is_column else argument.text
 
 
-def _shape(factor: SplineFactor) -> str:
+def _shape(factor: SplineFactor, link: str) -> str:
     basis = factor.basis
     shape = _TERMS.get(basis.kind, f"a polynomial of degree {basis.degree}")
     if basis.penalised:
@@ -133,5 +140,7 @@ def _shape(factor: SplineFactor) -> str:
     if basis.period:
         shape += ", periodic from {:g} to {:g}".format(*basis.period)
     if basis.direction:
-        shape += f", constrained to be {'increasing' if basis.direction > 0 else 'decreasing'}"
+        way = "increasing" if basis.direction > 0 else "decreasing"
+        shape += f", with the {link} constrained to be {way}"
+        shape += "" if np.isinf(basis.domain).all() else " from {:g} to {:g}".format(*basis.domain)
     return shape

@@ -102,10 +102,7 @@ class FamilyResults(MeanPrediction, SplineResults):
     def _family_words(self) -> str:
         family, link = (value.lower() for _, value in self._family_rows())
         words = [f"{_FAMILY_NAMES.get(family, family)} family", f"{link} link"]
-        for name, column in self._fit.setup.sources.items():
-            if name not in ("groups", "time"):
-                words.append(f"{name.replace('_', ' ')} {column or 'given'}")
-        return f"({', '.join(words)})"
+        return f"({', '.join(words + self._per_row_words())})"
 
     def _own_notes(self) -> list[str]:
         if not isinstance(self.family, families.NegativeBinomial):

@@ -149,11 +149,13 @@ class SplineGLM(SplineModel, GLM):
         return SplineGLMResults(self, fit)
 
     def _build_stock(self, endog: pd.Series, exog: pd.DataFrame) -> GLM:
-        extras = self._engine.setup.sample.extras
+        extras, sources = dict(self._engine.setup.sample.extras), self._engine.setup.sources
+        if "var_weights" in sources.keys() - extras:  # They were recognised as trials.
+            extras["var_weights"] = extras.pop("trials")
         if "trials" in extras:
             shares = {endog.name: endog, "failures": 1 - endog}
             endog = pd.DataFrame(shares).mul(extras["trials"], axis=0)
-        given = {name: extras[name] for name in self._engine.setup.sources if name in extras}
+        given = {name: extras[name] for name in sources}
         stock = _StockGLM(endog, exog, copy.deepcopy(self._engine.family), **given)
         stock.scaletype = "x2" if self._engine.quasi else None
         return stock

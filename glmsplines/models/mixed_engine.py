@@ -127,9 +127,13 @@ class MixedEngine(Engine):
 
     def problem(self, fit: Fit) -> Problem:
         """The full likelihood, never the restricted one, which cannot compare fixed effects."""
-        return Problem(
-            FixedEffectsLoss(self.loss, self.origin, self._batch(fit).theta), maxiter=300
-        )
+        theta = self._batch(fit).theta
+        if fit.facts["reml"] and not _is_optimum(replace(self.loss, reml=False).solve(theta[None])):
+            raise ConvergenceError(
+                "The full likelihood has no maximum, as when the rows barely outnumber the "
+                "effects. Use Wald tests and intervals, or fewer terms."
+            )
+        return Problem(FixedEffectsLoss(self.loss, self.origin, theta), maxiter=300)
 
     def refitter(self, fit: Fit, *, whole_rows: bool = False) -> MixedRefitter:
         """See `Engine`."""
@@ -168,13 +172,17 @@ def _simulated(
     return replace(batch, loss=replace(loss, zx=zx, xx=xx))
 
 
+def _is_optimum(found: Solution) -> bool:
+    return bool(found.converged[0] and np.abs(found.coef).max() < 1e6)
+
+
 def fit_mixed(engine: MixedEngine, reml: bool) -> Fit:
     """Maximise the restricted or full likelihood, from other starts if need be."""
     loss = replace(engine.loss, reml=reml)
     identity = 1.0 * np.equal(*np.tril_indices(len(engine.random.names)))
     for size in (1.0, 0.1, 10.0):
         found = loss.solve(size * identity[None])
-        if found.converged[0] and np.abs(found.coef).max() < 1e6:
+        if _is_optimum(found):
             break
     else:
         raise ConvergenceError(

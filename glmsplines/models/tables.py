@@ -9,6 +9,7 @@ from glmsplines.errors import GLMSplinesError, InferenceError, check_count
 from glmsplines.inference import regression_table
 from glmsplines.inference.estimates import effect_scale
 from glmsplines.inference.fit import Fit
+from glmsplines.inference.settings import as_list
 from glmsplines.inference.significance import choose_test, test_name
 from glmsplines.models.describing import Described
 from glmsplines.models.estimating import Interval
@@ -79,7 +80,8 @@ def table(
         sentences = [*results._table_notes(label), f"{found.attrs['interval']} intervals."]
         sentences += [*method.notes[1:], f"{test_name(fit, choose_test(fit, test))} tests."]
         if own in ("difference", "response") and not fit.response.is_identity:
-            sentences.append(results._held(results.effects(at=at, scale=own, interval="delta")))
+            fixed = {name: as_list(value)[0] for name, value in (at or {}).items()}
+            sentences.append(results._held(results.effects(at=fixed, scale=own, interval="delta")))
         notes.append((f"{model}: " if len(fits) > 1 else "") + " ".join(sentences))
         found = regression_table.with_tests(found, results.anova(test))
         found["given"] = [_given(fit, pairs, label) for pairs in found["given"]]

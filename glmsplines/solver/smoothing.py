@@ -78,7 +78,7 @@ class _Criterion:
             return Evaluation(np.full(1, np.inf), np.zeros((1, size)), np.eye(size)[None])
         assert self.at_coef is not None and self.at_coef.hessian is not None
         coef, penalised = self.coef, self.at_coef.hessian[0] + matrix
-        inverse = np.linalg.inv(penalised)
+        inverse = np.linalg.pinv(penalised, 1e-30, hermitian=True)
         roots = [np.sqrt(term.weight) * term.root for term in terms]
         fit = self.at_coef.value[0] - self.floor + sum(np.sum((r @ coef) ** 2) for r in roots) / 2
         spare, precision, score = np.inf, 1.0, fit

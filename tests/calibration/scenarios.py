@@ -112,7 +112,7 @@ def monotone_studies():
     cubic = "y ~ pol(x, 3, monotone='increasing') + z"
     for n in (60, 500):
         yield Study("GLM", "monotone", "binomial, rare", n, formula=cubic, truths=RISING)
-    for family, n in (("Gaussian", 100), ("Poisson", 100), ("Gaussian", 1000)):
+    for family, n in (("Gaussian", 1000), ("Poisson", 100), ("Gaussian", 100)):
         yield Study("GLM", "monotone", family, n, formula=cubic, truths=(line, flat))
 
 
@@ -144,7 +144,7 @@ def mixed_studies(n):
 
 
 def studies():
-    yield from monotone_studies()
     for kind in (glm_studies, cox_studies, gee_studies, mixed_studies):
         for n in (100, 1000):
             yield from kind(n)
+    yield from monotone_studies()

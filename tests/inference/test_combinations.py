@@ -57,6 +57,21 @@ def test_an_exposure_that_is_also_a_predictor_stays_at_one(data):
     assert "exposure = 1" in curve.attrs["held"]
 
 
+def test_an_exposure_that_varies_is_not_said_to_be_held(data):
+    fit = gs.glm("count ~ x", data, "poisson", exposure="span").fit()
+    for table in (fit.curve("x", by={"span": [1, 9]}), fit.contrast({"span": 2}, {"span": 1})):
+        assert "exposure" not in table.attrs["held"]
+
+
+def test_an_averaged_surface_is_against_both_medians(logistic, data, monkeypatch):
+    drawn = []
+    monkeypatch.setattr("glmsplines.report.curves.draw_surface", lambda *args: drawn.extend(args))
+    logistic.plot_surface("x", "z", scale="difference", average=True)
+    corner, middle = data[["x", "z"]].max(), data[["x", "z"]].median()
+    means = [logistic.predict(data.assign(**point)).mean() for point in (corner, middle)]
+    close(drawn[1]["estimate"].iloc[-1], means[0] - means[1])
+
+
 class TestStrata:
     @pytest.fixture
     def fit(self, data):
@@ -101,6 +116,7 @@ def test_proportions_with_their_trials_equal_successes_and_failures(grouped):
     other = gs.glm("s + f ~ x + z", grouped, "binomial").fit()
     close(one.glance(), other.glance())
     close(one.resid_deviance, other.resid_deviance)
+    close(one.resid_response, grouped["share"] - one.fittedvalues)
     for average in (False, True):
         close(one.curve("x", average=average), other.curve("x", average=average))
 

@@ -74,10 +74,11 @@ def test_the_region_interval_is_the_range_over_the_wald_ellipse():
 
 
 @pytest.mark.parametrize("average", [False, True])
-def test_a_region_interval_ends_at_zero_at_its_own_pvalue(average):
-    fit = model("glm", "rcs(x, 3) * z", simulated(120)).fit()
+@pytest.mark.parametrize("terms", ["rcs(x, 3) * z", "x + z"])
+def test_a_region_interval_ends_at_zero_at_its_own_pvalue(terms, average):
+    fit = model("glm", terms, simulated(120)).fit()
     sides = {"x": 75}, {"x": 45}
-    request = {"versus": ({"x": 25}, {"x": 45}), "average": average}
+    request = {"versus": ({"x": 40}, {"x": 22}), "average": average}
     pvalue = fit.contrast(*sides, **request)["pvalue"].item()
     close(np.abs(limits(fit.contrast(*sides, **request, alpha=pvalue))[0, 1:]).min(), 0, 0, 1e-5)
 
