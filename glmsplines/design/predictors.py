@@ -1,5 +1,6 @@
 """What is typical of each predictor, and how new values of predictors become columns."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,8 @@ from glmsplines.design.factors import LevelFactor, MatrixFactor, SplineFactor
 from glmsplines.design.layout import Layout
 from glmsplines.errors import DataError, listing
 from glmsplines.terms.knots import as_numbers
+
+_COMPARISONS = {"<": "<≥", "<=": "≤>", ">": ">≤", ">=": "≥<", "==": "=≠", "!=": "≠="}
 
 
 @dataclass(eq=False)
@@ -153,8 +156,7 @@ def _steps(layout: Layout, name: str, column: Array) -> dict[float, str]:
         if isinstance(factor, LevelFactor):
             levels = _reference_first(factor)
             values = np.array([levels.index(level) for level in factor.levels])[values]
-            words = {"True": text, "False": f"not {text}"}
-            names = [words.get(str(level), str(level)) for level in levels]
+            names = [_step_name(name, text, level) for level in levels]
         elif ((values == values.min()) | (values == values.max())).all():
             names = [f"{text} = {value:g}" for value in (values.min(), values.max())]
             values = 1 * (values > values.min())
@@ -165,6 +167,15 @@ def _steps(layout: Layout, name: str, column: Array) -> dict[float, str]:
     return {
         value: key if isinstance(key, str) else ", ".join(key) for key, value in typical.items()
     }
+
+
+def _step_name(name: str, text: str, level: Any) -> str:
+    """Name a level of the code `text`; a comparison with a number reads as "≥ 3" or "< 3"."""
+    if not isinstance(level, bool):
+        return str(level)
+    if found := re.fullmatch(rf"{re.escape(name)} ([<>]=?|[=!]=) (-?[\d.]+)", text):
+        return f"{_COMPARISONS[found[1]][not level]} {found[2]}"
+    return text if level else f"not {text}"
 
 
 def _reference_first(factor: LevelFactor) -> list[Any]:

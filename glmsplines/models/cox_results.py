@@ -232,7 +232,7 @@ class SplinePHRegResults(SplineResults, PHRegResults):
 
     def _description(self) -> str:
         sources, ties = self._fit.setup.sources, self.model._engine.ties.capitalize()
-        parts = [f"a Cox proportional hazards model, using {ties}'s method for ties"]
+        parts = [f"a Cox proportional hazards model, with {ties}'s method for ties"]
         parts += [f"with {words}" for words in self._per_row_words()]
         parts += ["with delayed entry"] * ("entry" in sources)
         if "strata" in sources:

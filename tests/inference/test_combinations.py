@@ -30,7 +30,7 @@ def test_swapping_the_sides_inverts_a_marginal_ratio(data):
 @pytest.mark.parametrize(
     ("term", "names"),
     [
-        ("I(x > 75)", ["not x > 75", "x > 75"]),
+        ("I(x > 75)", ["≤ 75", "> 75"]),
         ("np.where(x > 75, 1, 0)", ["np.where(x > 75, 1, 0) = 0", "np.where(x > 75, 1, 0) = 1"]),
         ("pd.cut(x, [0, 70, 75, 99])", ["(0, 70]", "(70, 75]", "(75, 99]"]),
     ],
