@@ -22,6 +22,8 @@ class Linear:
         Whether 0 on the working scale is a null value worth a p-value.
     extra_variance : numpy.ndarray or None
         Variance that does not come from the coefficients, such as a baseline hazard's.
+    clusters : numpy.ndarray or None
+        With such a variance, the effective number of clusters behind each quantity.
     """
 
     rows: Array
@@ -29,6 +31,7 @@ class Linear:
     transform: Transform = IDENTITY
     tested: bool = True
     extra_variance: Array | None = None
+    clusters: Array | None = None
 
     @property
     def size(self) -> int:
@@ -63,6 +66,7 @@ class OfMeans:
     transform: Transform = IDENTITY
     tested: bool = True
     extra_variance: None = None
+    clusters: None = None
 
     @property
     def size(self) -> int:

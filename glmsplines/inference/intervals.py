@@ -128,6 +128,9 @@ class Method:
         error = plain if small is None else np.sqrt(row_forms(gradient, small.cov) + extra)
         # A penalised fit's band is Bayesian, and normal as in mgcv.
         df = small.df(gradient) if small else np.inf if fit.penalties else fit.df_resid
+        if small and (count := estimand.clusters) is not None:
+            error = np.maximum(error, plain * np.sqrt(count / (count - 1)))
+            df = np.minimum(df, count - 1)
         with np.errstate(all="ignore"):
             estimate, gain = transform.value(working), np.abs(transform.slope(working))
             statistic = _ratio(working, error)

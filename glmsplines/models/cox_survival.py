@@ -75,36 +75,42 @@ def survival_estimand(fit: Fit, settings: Settings, time: Array, *, risk: bool) 
         pull = np.exp(-hazard) * hazard * settings.weights / (alive * overall)[:, None]
         value[part], gain[part] = np.log(overall), pull.sum(axis=1)
         rows[part] = (pull[:, None] @ block)[:, 0] - gain[part, None] * typical[part]
+    transform, constant = RISK if risk else SURVIVAL, value - rows @ fit.coef
+    estimand = Linear(rows=rows, constant=constant, transform=transform, tested=False)
     if fit.robust:
-        extra = _robust_variance(fit, state, cells, rows, gain / baseline)
-        extra -= row_forms(rows, fit.cov)
+        variance, clusters = _robust_variance(fit, state, cells, rows, gain / baseline)
+        estimand.extra_variance = variance - row_forms(rows, fit.cov)
+        estimand.clusters = None if fit.groups is None else clusters
     else:
-        extra = (gain / baseline) ** 2 * sets.accumulate(state.moment(0, 2))[cells, 0]
-    transform = RISK if risk else SURVIVAL
-    constant = value - rows @ fit.coef
-    return Linear(
-        rows=rows, constant=constant, transform=transform, tested=False, extra_variance=extra
-    )
+        spread = sets.accumulate(state.moment(0, 2))[cells, 0]
+        estimand.extra_variance = (gain / baseline) ** 2 * spread
+    return estimand
 
 
-def _robust_variance(fit: Fit, state: Hazards, cells: Array, rows: Array, gain: Array) -> Array:
-    """Sum the squares of each cluster's influence, through the baseline and the coefficients."""
-    sets, variance = state.sets, np.empty(len(cells))
+def _robust_variance(
+    fit: Fit, state: Hazards, cells: Array, rows: Array, gain: Array
+) -> tuple[Array, Array]:
+    """Sum the squares of each cluster's influence, through the baseline and the coefficients.
+
+    Also count the clusters that have a say, by how evenly their rows' influence is spread.
+    """
+    sets, (variance, effective) = state.sets, np.empty((2, len(cells)))
     groups = np.arange(len(sets.last)) if fit.groups is None else fit.groups
-    roots = np.sqrt(state.loss.counts) if fit.groups is None else 1.0
-    moves = fit.model_cov @ state.unit_scores(fit.groups).T
+    moves, counts = fit.model_cov @ state.scores().T, state.loss.counts
+    repeats = counts if fit.groups is None else 1.0
     per_event = state.increments / np.where(state.deaths > 0, state.deaths, 1)
     for cell in np.unique(cells):
         counted = np.zeros(state.shape)
         counted[sets.starts[sets.starts <= cell].max() : cell + 1] = 1
         jumps = (per_event * counted)[sets.last] * state.weights * sets.event[:, None]
-        drift = state.risk * sets.exposure(
-            state.moment(0, 2) * counted, state.moment(1, 2) * counted
-        )
-        own = np.bincount(groups, (jumps - drift)[:, 0]) / roots
+        drift = sets.exposure(state.moment(0, 2) * counted, state.moment(1, 2) * counted)
+        own = (jumps - state.risk * drift)[:, 0]
         for i in np.flatnonzero(cells == cell):
-            variance[i] = np.sum((gain[i] * own + rows[i] @ moves) ** 2)
-    return variance
+            influence = gain[i] * own + rows[i] @ moves
+            variance[i] = np.sum(np.bincount(groups, influence) ** 2 / repeats)
+            shares = np.bincount(groups, influence**2 / counts)
+            effective[i] = shares.sum() ** 2 / (shares @ shares + 1e-300)
+    return variance, np.maximum(effective, 2)
 
 
 def proportional_hazards(fit: Fit, transform: str) -> pd.DataFrame:

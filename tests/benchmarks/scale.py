@@ -2,14 +2,14 @@
 
     python tests/benchmarks/scale.py
 
-Memory is the peak that the work adds to the data, as Python's allocator sees it.
+Memory is the peak that the work adds to the data, as Python's allocator sees it in a second run.
 """
 
 import multiprocessing
-import time
 import tracemalloc
 
 from simulated import WIDE, data
+from timing import seconds
 
 import glmsplines as gs
 
@@ -28,10 +28,10 @@ WORK = {
 def measure(name, rows):
     WORK[name](data(1000))
     frame = data(rows)
+    taken = seconds(lambda: WORK[name](frame))
     tracemalloc.start()
-    start = time.perf_counter()
     WORK[name](frame)
-    return time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
+    return taken, tracemalloc.get_traced_memory()[1]
 
 
 def main():
@@ -41,8 +41,8 @@ def main():
     for name in WORK:
         for rows in (20_000,) if "resamples" in name else (10**5, 10**6, 10**7):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
-                seconds, peak = pool.apply(measure, (name, rows))
-            cells = f"{rows:,} | {seconds:.3g} | {peak / 1e6:,.0f} | {peak / (rows * 19 * 8):.1f}"
+                taken, peak = pool.apply(measure, (name, rows))
+            cells = f"{rows:,} | {taken:.3g} | {peak / 1e6:,.0f} | {peak / (rows * 19 * 8):.1f}"
             print(f"| {name} | {cells} |", flush=True)
 
 

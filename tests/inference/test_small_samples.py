@@ -142,3 +142,16 @@ def test_a_fit_saved_without_data_keeps_no_clusters_own_moments():
     # Each row's own moments have rank 1, and would give that row away.
     ranks = (np.linalg.matrix_rank(f._fit.small_sample.moments[0, :6]) for f in (fit, loaded))
     assert [rank.max() for rank in ranks] == [1, 3]
+
+
+def test_survival_in_one_arm_rests_on_that_arms_clusters(data):
+    data = data.assign(id=data["id"] % 12, arm=data["id"] % 2)
+    fit = model("cox", "arm", data).fit("id")
+    widths = [
+        np.ptp(
+            np.log(-np.log(limits(fit.curve("arm", scale="survival", time=1, interval=name)))), 1
+        )
+        for name in (None, "wald")
+    ]
+    on_six = np.sqrt(6 / 5) * stats.t.isf(0.025, 5) / stats.norm.isf(0.025)
+    close(widths[0] / widths[1], [on_six, on_six], 0.15)
