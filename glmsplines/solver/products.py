@@ -12,11 +12,20 @@ _SHARED_CELLS = 1_000_000  # A larger design is cut in four, for threads to shar
 
 
 @functools.cache
-def _pairs(width: int) -> tuple[Array, Array, Array]:
+def _positions(width: int) -> Array:
+    """Where `_pair_products` puts the product of each two columns."""
     left, right = np.triu_indices(width)
     position = np.empty((width, width), np.intp)
     position[left, right] = position[right, left] = np.arange(len(left))
-    return left, right, position
+    return position
+
+
+def _pair_products(block: Array) -> Array:
+    width = len(block)
+    out = np.empty((width * (width + 1) // 2, block.shape[1]))
+    for i, start in enumerate(_positions(width).diagonal().tolist()):
+        np.multiply(block[i], block[i:], out=out[start : start + width - i])
+    return out
 
 
 def grams(design: Matrix, weights: Array) -> Array:
@@ -34,12 +43,10 @@ def _grams(design: Matrix, weights: Array) -> Array:
         return np.array([design.gram(weight) for weight in weights])
     if len(weights) > 3 and 0 < width <= 48:
         # With the products of each pair of columns, the whole batch is one matrix product.
-        left, right, position = _pairs(width)
-        packed = np.zeros((len(weights), len(left)))
-        for part in blocks(length, 100_000 // len(left)):
-            block = design[:, part]
-            packed += weights[:, part] @ (block[left] * block[right]).T
-        return packed[:, position]
+        packed = np.zeros((len(weights), width * (width + 1) // 2))
+        for part in blocks(length, 200_000 // packed.shape[1]):
+            packed += weights[:, part] @ _pair_products(design[:, part]).T
+        return packed[:, _positions(width)]
     out = np.zeros((len(weights), width, width))
     for total, weight in zip(out, weights, strict=True):
         positive = not (weight < 0).any()

@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import math
 import shutil
 import subprocess
 import tempfile
@@ -66,6 +67,7 @@ def r_seconds(codes, rows):
 
 
 def ratio(theirs, ours, target=2):
-    """How many times faster we are, in bold if that misses the target."""
-    text = f"{theirs / ours:.{1 if theirs < 10 * ours else 0}f}"
+    """How many times faster we are, rounded down, and in bold if that misses the target."""
+    times = math.floor(10 * theirs / ours) / 10
+    text = f"{times:.{int(times < 10)}f}"
     return text if theirs >= target * ours else f"**{text}**"
