@@ -30,8 +30,8 @@ def _pair_products(block: Array) -> Array:
 
 def grams(design: Matrix, weights: Array) -> Array:
     """Return ``design @ diag(w) @ design.T`` for each row w of `weights`."""
-    width, length = design.shape
-    if length * width < _SHARED_CELLS:
+    length, held = design.shape[1], design.rows if isinstance(design, Indexed) else design
+    if held.size < _SHARED_CELLS:
         return _grams(design, weights)
     shares = [(design[:, part], weights[:, part]) for part in blocks(length, -(-length // 4))]
     return np.sum(list(in_threads(_grams, shares)), axis=0)
