@@ -37,6 +37,8 @@ def _for_plain_terms(name: str, instead: str) -> Any:
                 f"{name} would move one column of a spline, transformation or interaction while "
                 f"holding the others still, which no predictor can do. Use {instead}."
             )
+        if name == "get_margeff" and "freq_weights" in fit.setup.sources:
+            raise InferenceError(f"{name} would ignore the frequency weights. Use {instead}.")
         fit.allow("wald")
         return getattr(self._stock, name)(*args, **kwargs)
 

@@ -140,6 +140,8 @@ def test_inherited_summaries_count_frequency_weights(data):
     for kind in ("cs", "mcf"):
         close(weighted.pseudo_rsquared(kind), stock.pseudo_rsquared(kind))
     close(weighted.get_prediction(average=True).predicted, repeated["event"].mean())
+    with pytest.raises(gs.InferenceError, match="frequency weights"):
+        weighted.get_margeff()
 
 
 def test_an_interval_that_crosses_the_pole_of_the_inverse_link_is_open():
