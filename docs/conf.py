@@ -11,3 +11,5 @@ exclude_patterns = ["_build"]
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 numpydoc_show_class_members = False
+html_static_path = ["_static"]
+html_css_files = ["wide.css"]
