@@ -166,7 +166,9 @@ def _compared(fit: Fit, parts: Parts, scale: str) -> tuple[Estimand, str]:
 def _check_strata(fit: Fit, parts: Parts) -> None:
     """Refuse a comparison in which the baseline hazards of the strata do not cancel."""
     name = fit.setup.sources.get("strata")
-    sides = [s.values.get(name or "", [s.held.get(name or "")] * s.size) for _, s in parts]
+    if name is None:
+        return
+    sides = [s.values.get(name, [s.held.get(name)] * s.size) for _, s in parts]
     for strata in zip(*sides, strict=True):
         signed = list(zip((sign for sign, _ in parts), strata, strict=True))
         if any(sum(sign for sign, own in signed if own == stratum) for stratum in strata):

@@ -83,11 +83,11 @@ def contrasts(
 ) -> pd.DataFrame:
     """Each value against the reference; in an interaction, for each level of the other factor."""
     keys, sides = [], []
+    held = {n: as_list(at.get(n, p.typical))[0] for n, p in fit.setup.predictors.items()}
     for name in (name for name in rows if name in fit.setup.comparable):
         own = rows[name]
         names, reference = own.names or own.values, own.names[0] if own.names else own.ref
         for given in _blocks(fit, name, at):
-            held = {n: as_list(at.get(n, p.typical))[0] for n, p in fit.setup.predictors.items()}
             for value, shown in zip(own.values, names, strict=True):
                 keys.append((name, tuple(given.items()), shown, reference, own.step or np.nan))
                 sides.append([{**held, **given, name: each} for each in (value, own.ref)])

@@ -12,7 +12,7 @@ from glmsplines.inference.fit import Fit
 from glmsplines.inference.small_sample import FEW_CLUSTERS, ReducedBias
 from glmsplines.limits import MAX_CORRECTED_CLUSTERS
 from glmsplines.models.glm_engine import GLMEngine
-from glmsplines.solver.products import cluster_sums, grams, leverages
+from glmsplines.solver.products import grams, group_sums, leverages
 
 _EVENTS_PER_COEFFICIENT = 5
 _RARE_SHARE = 0.2  # Rarer events fall mostly in a few of the clusters.
@@ -112,12 +112,13 @@ def set_glm_covariance(fit: Fit, engine: GLMEngine, cov_type: str, cov_kwds: Any
         groups, size = clusters.codes, len(clusters.categories)
         corrected = options.get("use_correction", True) and size > 1
         factor = size / (size - 1) * (count - 1) / spare if corrected else 1.0
-        scores = cluster_sums(design, score, groups, size)
+        columns = np.asarray(design)
+        scores = group_sums(columns, groups, size, score).T
         use_clusters(fit, bread, clusters, scores, factor)
         if can_correct(fit):
             weighted = "var_weights" in engine.setup.sample.extras
             floor = bread * fit.facts["pearson_chi2"] / spare if weighted else fit.model_cov
-            correct(fit, bread, scores, (np.asarray(design) * np.sqrt(weight)).T, groups, floor)
+            correct(fit, bread, scores, (columns * np.sqrt(weight)).T, groups, floor)
         return
     squares = score**2 / repeats * (count / spare if cov_type == "HC1" else 1)
     if cov_type in ("HC2", "HC3"):

@@ -11,7 +11,7 @@ import numpy as np
 
 from glmsplines.arrays import Array
 from glmsplines.solver.newton import Evaluation, Solution, newton
-from glmsplines.solver.products import grams
+from glmsplines.solver.products import grams, group_sums
 
 
 class Moments(NamedTuple):
@@ -55,8 +55,8 @@ class MixedLoss:
         sizes = np.bincount(groups)
         zz, zx = (np.empty((1, len(random), len(other), len(sizes))) for other in (random, data))
         for out, other in ((zz, random), (zx, data)):
-            for i, j in np.ndindex(out.shape[1:3]):
-                out[0, i, j] = np.bincount(groups, random[i] * other[j])
+            for i, column in enumerate(random):
+                out[0, i] = group_sums(other, groups, len(sizes), column)
         xx = grams(data, np.ones((1, len(groups))))
         return cls(zz, zx, xx, np.ones((1, len(sizes))), sizes, reml)
 

@@ -67,13 +67,7 @@ def leverages(design: Matrix, matrices: Array) -> Array:
     return out
 
 
-def group_sums(values: Array, groups: Array, count: int) -> Array:
+def group_sums(values: Array, groups: Array, count: int, weights: Array | None = None) -> Array:
     """Sum each row of `values` within groups numbered from 0, giving shape (rows, groups)."""
-    return np.array([np.bincount(groups, row, count) for row in values]).reshape(-1, count)
-
-
-def cluster_sums(design: Matrix, weights: Array, groups: Array, count: int) -> Array:
-    """Sum the weighted observations of each group, giving shape (groups, p)."""
-    return np.column_stack(
-        [np.bincount(groups, row * weights, count) for row in np.asarray(design)]
-    )
+    rows = values if weights is None else (row * weights for row in values)
+    return np.array([np.bincount(groups, row, count) for row in rows]).reshape(-1, count)
